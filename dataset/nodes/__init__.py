@@ -1,0 +1,1 @@
+"""One function for each operation: it checks the arguments, and says how to lower them."""

@@ -1,0 +1,1 @@
+"""How a pipeline runs. Only `iterators.ITERATORS_LIST` and `iterators._cleanup` are public."""

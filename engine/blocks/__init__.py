@@ -1,0 +1,1 @@
+"""Many rows at a time, stored by column."""

@@ -1,0 +1,117 @@
+"""The border between columns and users. Whatever crosses it, either way, is copied."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...schema import arrays, offsets, ragged
+from ...schema.errors import SchemaError
+from ...schema.ragged import Ragged
+from ...schema.sparse import Sparse
+from ...schema.types import Array, DType, Text
+from ..kernels.rows import CellCopies, RowCollector
+from . import columns
+from .columns import Cell, Column
+
+
+def import_cell(value: Any) -> Cell:
+    """A private copy of a user's value, in the form that columns hold."""
+    if isinstance(value, dict):
+        return {key: import_cell(item) for key, item in value.items()}
+    if type(value).__module__.startswith("scipy.sparse"):
+        value = Sparse.from_scipy(value)
+    if isinstance(value, Sparse):
+        return value.copy()
+    if isinstance(value, Ragged):
+        imported: Ragged = ragged.map_values(value.copy(), arrays.as_array)
+        return imported
+    return arrays.as_array(value).copy()
+
+
+def export_cell(cell: Cell) -> Any:
+    """A copy that its receiver may keep and write to."""
+    if isinstance(cell, dict):
+        return {key: export_cell(item) for key, item in cell.items()}
+    if isinstance(cell, Ragged):
+        return ragged.trusted(export_cell(cell.values), cell.offsets.copy())
+    return arrays.as_plain(cell) if isinstance(cell, Text) else cell.copy()
+
+
+def export(column: Column) -> Iterator[Any]:
+    """`export_cell` of every cell."""
+    if _is_numeric(column):
+        assert isinstance(column, np.ndarray)
+        return CellCopies(column)
+    if isinstance(column, Ragged) and _is_numeric(column.values):
+        return CellCopies(column.values, column.offsets)
+    return map(export_cell, columns.views(column))
+
+
+def give_away(column: Column) -> Iterator[Any]:
+    """`export` for a column that nothing will read again: a lone cell needs no copy."""
+    if len(column) == 1 and isinstance(column, np.ndarray) and _is_whole_buffer(column):
+        return iter([column[0, ...]])
+    return export(column)
+
+
+def collector(names: Sequence[str | None], types: Sequence[DType | None] = ()) -> RowCollector:
+    """Collects rows of these columns. An empty list takes its column's type, if that is given."""
+    kinds = types or [None] * len(names)
+    converters: list[Callable[[Any], Any]] = [
+        partial(_import_for, name, kind) for name, kind in zip(names, kinds, strict=True)
+    ]
+    return RowCollector(converters)
+
+
+def collected(rows: RowCollector) -> list[Column]:
+    result = []
+    for values, lengths, loose in rows.finish():
+        parts = [] if values is None else [_packed_column(values, lengths)]
+        if loose:
+            parts.append(_loose_column(loose))
+        result.append(columns.concat(parts) if parts else [])
+    return result
+
+
+def _import_for(name: str | None, kind: DType | None, value: Any) -> Cell:
+    if kind is not None and isinstance(value, list | tuple) and not value:
+        return arrays.empty((0,), kind)
+    try:
+        return import_cell(value)
+    except (TypeError, ValueError) as error:
+        raise SchemaError(str(error), column=name) from error
+
+
+def _packed_column(values: Array, lengths: list[int] | None) -> Column:
+    if lengths is None:
+        return values
+    if lengths.count(lengths[0]) == len(lengths):
+        return values.reshape(len(lengths), lengths[0], *values.shape[1:])
+    return ragged.trusted(values, offsets.from_lengths(lengths))
+
+
+def _loose_column(cells: list[Any]) -> Column:
+    if set(map(type, cells)) in ({str}, {bytes}):
+        return arrays.as_array(cells)
+    return columns.from_cells(
+        [arrays.as_array(cell) if isinstance(cell, str | bytes) else cell for cell in cells]
+    )
+
+
+def _is_numeric(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
+
+
+def _is_whole_buffer(array: Array) -> bool:
+    owner = array if array.base is None else array.base
+    return (
+        _is_numeric(array)
+        and array.flags.carray
+        and isinstance(owner, np.ndarray)
+        and owner.flags.owndata
+        and owner.nbytes == array.nbytes
+    )

@@ -1,0 +1,102 @@
+"""A column holds one cell for each row of a block, in whichever of four forms fits them.
+
+- An array: cell `i` is `column[i]`. Text is a `Text` array, and bytes an object array.
+- A `Ragged`: the cells differ in their first dimension. They are arrays, or `Ragged` or `Sparse`
+  slices when its values are those.
+- A `Sparse` matrix: each cell is a sparse vector.
+- A list of cells, for everything else: dicts, and cells of mixed types or shapes.
+
+The form is never visible to users: the same cells may come in different forms from one block to
+the next. All four have `len` and slices. Columns are never written to once they are in a block.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...schema import offsets, ragged
+from ...schema.ragged import Ragged
+from ...schema.sparse import Sparse
+from ...schema.types import Array
+
+Cell: TypeAlias = "Array | Ragged | Sparse | dict[Any, Any]"
+Column: TypeAlias = "Array | Ragged | Sparse | list[Any]"
+
+_SAMPLED_OBJECTS = 32
+
+
+def take(column: Column, rows: Array) -> Column:
+    if isinstance(column, list):
+        return [column[row] for row in rows.tolist()]
+    taken: Column = column.take(rows, axis=0) if isinstance(column, np.ndarray) else column[rows]
+    return taken
+
+
+def cell_at(column: Column, row: int) -> Any:
+    """A view of one cell, for the engine's own use."""
+    return column[row, ...] if isinstance(column, np.ndarray) else column[row]
+
+
+def views(column: Column) -> Iterator[Any]:
+    """A view of every cell, for the engine's own use."""
+    if isinstance(column, np.ndarray) and column.ndim == 1:
+        return (column[row, ...] for row in range(len(column)))
+    return iter(column)
+
+
+def concat(columns: Sequence[Column]) -> Column:
+    """Join columns. No cell changes its type or shape to fit in with the others."""
+    if len(columns) == 1:
+        return columns[0]
+    for candidates in (columns, map(as_ragged, columns)):
+        parts = list(candidates)
+        if len({_layout(part) for part in parts}) == 1 and _layout(parts[0]):
+            joined: Column = ragged.join(parts)
+            return joined
+    return [cell for column in columns for cell in views(column)]
+
+
+def from_cells(cells: list[Any]) -> Column:
+    """The most compact column that holds these cells."""
+    layouts = {_layout(cell) for cell in cells}
+    if len(layouts) != 1 or None in layouts:
+        return cells
+    if isinstance(cells[0], np.ndarray) and len({cell.shape for cell in cells}) == 1:
+        stacked: Array = ragged.join([cell[None] for cell in cells])
+        return stacked
+    if isinstance(cells[0], Sparse) and len(cells[0].shape) == 1:
+        return Sparse.from_rows(cells) if len({cell.shape for cell in cells}) == 1 else cells
+    if not all(cell.shape for cell in cells):
+        return cells
+    return ragged.trusted(ragged.join(cells), offsets.from_lengths([len(cell) for cell in cells]))
+
+
+def as_ragged(column: Column) -> Column:
+    """The same cells as a `Ragged`, if they are an array's and not scalars."""
+    if not isinstance(column, np.ndarray) or column.ndim < 2:
+        return column
+    rows, length, *item = column.shape
+    return ragged.trusted(column.reshape(rows * length, *item), np.arange(rows + 1) * length)
+
+
+def nbytes(value: Any) -> int:
+    """The rough size of a column or cell. Long runs of objects are sampled."""
+    if isinstance(value, np.ndarray):
+        return _sampled_size(value.ravel()) if value.dtype.hasobject else value.nbytes
+    if isinstance(value, Ragged):
+        return nbytes(value.values) + value.offsets.nbytes
+    if isinstance(value, list | dict):
+        return _sampled_size(value if isinstance(value, list) else list(value.values()))
+    return value.nbytes if isinstance(value, Sparse) else len(value)
+
+
+def _sampled_size(items: Array | list[Any]) -> int:
+    sample = items[:: len(items) // _SAMPLED_OBJECTS + 1]
+    return sum(nbytes(item) + 64 for item in sample) * len(items) // max(len(sample), 1)
+
+
+def _layout(value: Any) -> tuple[object, ...] | None:
+    return None if isinstance(value, list | dict) else ragged.layout(value)

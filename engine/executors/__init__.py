@@ -1,0 +1,1 @@
+"""The places where tasks run, behind one interface."""

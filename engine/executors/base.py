@@ -1,0 +1,59 @@
+"""What every executor does."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+from typing import Protocol, TypeVar
+
+Result = TypeVar("Result")
+Result_co = TypeVar("Result_co", covariant=True)
+
+
+class Resident:
+    """A part of many tasks, such as a user's function, which a remote worker receives only once."""
+
+    name: str
+
+
+class Job(Protocol[Result_co]):
+    def __call__(self) -> Result_co: ...
+
+    @property
+    def name(self) -> str:
+        """The stage, for `PipelineError.stage`."""
+
+    @property
+    def rows(self) -> str:
+        """The rows that it works on, in words, for messages about dead and stuck workers."""
+
+
+class Executor(Protocol):
+    """Runs jobs, starting them in order. Workers start on first use and last until `close`."""
+
+    workers: int
+
+    def submit(self, job: Job[Result]) -> Future[Result]:
+        """Return at once. A job that has not started can be cancelled through its future."""
+
+    def close(self) -> None:
+        """Stop promptly, from any thread, any number of times. Unfinished futures fail or cancel."""
+
+
+class InlineExecutor:
+    """Runs each job on the caller's thread, inside `submit`."""
+
+    workers = 0
+
+    def submit(self, job: Job[Result]) -> Future[Result]:
+        future: Future[Result] = Future()
+        try:
+            future.set_result(job())
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def close(self) -> None:
+        pass
+
+
+INLINE = InlineExecutor()

@@ -1,0 +1,1 @@
+"""File formats, each a small module on one base."""

@@ -1,0 +1,1 @@
+"""Compiled inner loops. Policy stays in Python."""

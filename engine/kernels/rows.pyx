@@ -1,0 +1,188 @@
+# cython: boundscheck=False, wraparound=False
+"""Copies cells into and out of columns: the only work that the engine does for every row."""
+
+cimport numpy as cnp
+from libc.string cimport memcmp, memcpy
+
+import numpy as np
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    void scalar_as_ctype "PyArray_ScalarAsCtype"(object scalar, void *out)
+
+cdef cnp.dtype INT64 = np.dtype(np.int64), FLOAT64 = np.dtype(np.float64)
+cdef dict SCALAR_TYPES = {np.dtype(code).type: np.dtype(code) for code in "?bBhHiIlLqQefd"}
+
+
+cdef inline bint is_plain(cnp.ndarray array):
+    """Whether it is contiguous native numbers, which `memcpy` can move."""
+    return (
+        cnp.PyArray_CheckExact(array)
+        and cnp.PyArray_ISCARRAY_RO(array)
+        and cnp.PyArray_ISNUMBER(array)
+        and not cnp.PyArray_ISCOMPLEX(array)
+    )
+
+
+cdef class ColumnCollector:
+    """Packs numeric cells end to end while they differ at most in length, then lists them."""
+
+    cdef object convert
+    cdef cnp.ndarray buffer
+    cdef cnp.dtype kind
+    cdef int ndim
+    cdef cnp.npy_intp item_shape[64]
+    cdef list lengths, loose
+    cdef Py_ssize_t used, last_size
+
+    def __init__(self, convert):
+        self.convert = convert
+        self.buffer = np.empty(0, np.uint8)
+        self.lengths = []
+
+    cdef char *reserve(self, cnp.dtype kind, int ndim, cnp.npy_intp *shape, Py_ssize_t size) except? NULL:
+        """Room for a cell, or NULL if it is unlike the ones before it."""
+        cdef size_t item_bytes = max(ndim - 1, 0) * sizeof(cnp.npy_intp)
+        cdef cnp.ndarray grown
+        if self.loose is not None:
+            return NULL
+        if not self.lengths:
+            self.kind, self.ndim = kind, ndim
+            if item_bytes:
+                memcpy(self.item_shape, shape + 1, item_bytes)
+        elif ndim != self.ndim or (kind is not self.kind and kind != self.kind):
+            return NULL
+        elif item_bytes and memcmp(self.item_shape, shape + 1, item_bytes):
+            return NULL
+        if self.used + size > self.buffer.shape[0]:
+            grown = np.empty(max(self.used * 4, self.used + size), np.uint8)
+            memcpy(grown.data, self.buffer.data, self.used)
+            self.buffer = grown
+        self.lengths.append(shape[0] if ndim else 1)
+        self.used += size
+        self.last_size = size
+        return self.buffer.data + self.used - size
+
+    cdef bint pack(self, cell) except -1:
+        cdef cnp.ndarray array
+        cdef cnp.dtype kind
+        cdef char *slot = NULL
+        if cnp.PyArray_CheckExact(cell):
+            array = <cnp.ndarray>cell
+            if is_plain(array):
+                slot = self.reserve(array.descr, array.ndim, array.shape, cnp.PyArray_NBYTES(array))
+                if slot:
+                    memcpy(slot, array.data, self.last_size)
+        elif type(cell) is int:
+            if -0x8000000000000000 <= cell <= 0x7FFFFFFFFFFFFFFF:
+                slot = self.reserve(INT64, 0, NULL, 8)
+                if slot:
+                    (<cnp.int64_t *>slot)[0] = cell
+        elif type(cell) is float:
+            slot = self.reserve(FLOAT64, 0, NULL, 8)
+            if slot:
+                (<double *>slot)[0] = cell
+        else:
+            kind = SCALAR_TYPES.get(type(cell))
+            if kind is not None:
+                slot = self.reserve(kind, 0, NULL, kind.itemsize)
+                if slot:
+                    scalar_as_ctype(cell, slot)
+        return slot != NULL
+
+    cdef add(self, cell):
+        if self.pack(cell):
+            return
+        if type(cell) is not str and type(cell) is not bytes:
+            cell = self.convert(cell)
+            if self.pack(cell):
+                return
+        if self.loose is None:
+            self.loose = []
+        self.loose.append(cell)
+
+    cdef undo(self):
+        if self.loose:
+            self.loose.pop()
+        else:
+            self.lengths.pop()
+            self.used -= self.last_size
+
+    cdef finish(self):
+        if not self.lengths:
+            return None, None, self.loose or []
+        shape = [sum(self.lengths)] + [self.item_shape[i] for i in range(self.ndim - 1)]
+        values = self.buffer[: self.used].view(self.kind).reshape(shape)
+        return values, self.lengths if self.ndim else None, self.loose or []
+
+
+cdef class RowCollector:
+    cdef list columns
+    cdef readonly Py_ssize_t count, nbytes
+
+    def __init__(self, converters):
+        self.columns = [ColumnCollector(convert) for convert in converters]
+
+    def add(self, tuple cells):
+        cdef Py_ssize_t done = 0, i
+        cdef ColumnCollector column
+        if len(cells) != len(self.columns):
+            raise ValueError(f"expected {len(self.columns)} cells, found {len(cells)}")
+        try:
+            for column in self.columns:
+                column.add(cells[done])
+                done += 1
+                self.nbytes += loose_size(column.loose[len(column.loose) - 1]) if column.loose else column.last_size
+        except BaseException:
+            for i in range(done):
+                (<ColumnCollector>self.columns[i]).undo()
+            raise
+        self.count += 1
+
+    def finish(self):
+        return [(<ColumnCollector>column).finish() for column in self.columns]
+
+
+cdef Py_ssize_t loose_size(cell) except -1:
+    if isinstance(cell, dict):
+        return sum([loose_size(value) for value in cell.values()])
+    return len(cell) if isinstance(cell, (str, bytes)) else cell.nbytes
+
+
+cdef class CellCopies:
+    cdef cnp.ndarray values
+    cdef const cnp.int64_t[:] offsets
+    cdef bint is_ragged
+    cdef Py_ssize_t row, count, stride
+    cdef cnp.npy_intp shape[64]
+
+    def __init__(self, cnp.ndarray values, offsets=None):
+        self.values = np.require(values, requirements="CAE")
+        if not is_plain(self.values):
+            raise TypeError(f"cannot copy cells of type {values.dtype}")
+        self.is_ragged = offsets is not None
+        self.count = len(offsets) - 1 if self.is_ragged else len(values)
+        self.stride = cnp.PyArray_NBYTES(self.values) // max(len(values), 1)
+        memcpy(self.shape, values.shape, values.ndim * sizeof(cnp.npy_intp))
+        if self.is_ragged:
+            self.offsets = offsets
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        cdef cnp.ndarray cell
+        cdef Py_ssize_t start = self.row
+        cdef int type_number = cnp.PyArray_TYPE(self.values)
+        if self.row == self.count:
+            raise StopIteration
+        if self.is_ragged:
+            start = self.offsets[self.row]
+            self.shape[0] = self.offsets[self.row + 1] - start
+            cell = cnp.PyArray_SimpleNew(self.values.ndim, self.shape, type_number)
+        else:
+            cell = cnp.PyArray_SimpleNew(self.values.ndim - 1, self.shape + 1, type_number)
+        memcpy(cell.data, self.values.data + start * self.stride, cnp.PyArray_NBYTES(cell))
+        self.row += 1
+        return cell

@@ -1,0 +1,46 @@
+"""The interface of built-in transforms."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..schema.errors import as_pipeline_error
+from .blocks import cells, columns
+from .blocks.columns import Column
+from .draws import Draws, ambient_key
+
+
+class Transform(ABC):
+    """Works on whole columns, on any thread. Calling it on one row's cells wraps that.
+
+    To reject a row, raise: the engine finds which row it was by trying fewer at a time.
+    """
+
+    # How many random transforms this one stands for. It gets one `Draws` for each.
+    _draw_count = 0
+
+    @abstractmethod
+    def _apply(self, inputs: list[Column], draws: Sequence[Draws]) -> list[Column]:
+        """Transform one or more rows, without writing to `inputs` or returning a column twice."""
+
+    def _fuse(self, following: Transform) -> Transform | None:
+        """One transform with exactly the output of this one and the next, if there is one."""
+        return None
+
+    @property
+    def _label(self) -> str:
+        return type(self).__name__
+
+    def __call__(self, *row: Any) -> Any:
+        draws = [Draws(ambient_key(), np.zeros(1, np.int64)) for _ in range(self._draw_count)]
+        try:
+            inputs = [columns.from_cells([cells.import_cell(value)]) for value in row]
+            outputs = [next(cells.give_away(column)) for column in self._apply(inputs, draws)]
+        except Exception as error:
+            failure = as_pipeline_error(error, self._label)
+            raise failure from failure.__cause__
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)

@@ -1,0 +1,31 @@
+"""Maps the three source folders into one namespace and compiles the kernels."""
+
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+FOLDERS = ["schema", "engine", "dataset"]
+KERNELS = Path("engine/kernels")
+
+extensions = [
+    Extension(
+        f"feedline.engine.kernels.{source.stem}",
+        [str(source)],
+        include_dirs=[str(KERNELS), numpy.get_include()],
+        depends=[str(header) for header in KERNELS.rglob("*.h")],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        # Fused multiply-add would make float results depend on the CPU.
+        extra_compile_args=["-O3", "-g0", "-ffp-contract=off"],
+    )
+    for source in sorted(KERNELS.glob("*.pyx"))
+]
+
+setup(
+    packages=[f"feedline.{name}" for name in find_packages(include=[f"{f}*" for f in FOLDERS])],
+    package_dir={f"feedline.{folder}": folder for folder in FOLDERS},
+    package_data={"": ["py.typed", "*.pyi"]},
+    include_package_data=False,
+    ext_modules=cythonize(extensions, build_dir="build/cython", language_level=3),
+)
