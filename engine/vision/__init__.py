@@ -1,0 +1,1 @@
+"""How images are decoded and edited."""
