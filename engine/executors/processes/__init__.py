@@ -1,0 +1,1 @@
+"""Worker processes, and the children and channels that they are made of."""
