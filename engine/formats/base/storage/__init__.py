@@ -1,0 +1,17 @@
+"""Local files and fsspec URLs behind one interface, for reading and for publishing."""
+
+from .draft import Draft
+from .file import File, Options, read_spans
+from .listing import Listing, digest, find, for_files, walk
+
+__all__ = [
+    "Draft",
+    "File",
+    "Listing",
+    "Options",
+    "digest",
+    "find",
+    "for_files",
+    "read_spans",
+    "walk",
+]

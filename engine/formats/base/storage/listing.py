@@ -1,0 +1,79 @@
+"""From what users write to files, and from files to a fingerprint."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from . import local, remote, urls
+from .file import File, Options, read_spans
+from .parallel import REQUESTS_AT_ONCE, Result, for_each
+
+# Frozen: saved states hold digests of this many bytes from each end of each file.
+_DIGEST_BYTES = 4096
+_DIGEST_FILES_AT_ONCE = 1024
+
+
+class Listing(NamedTuple):
+    """What is below a folder, by relative path, in sorted order."""
+
+    files: dict[str, File]
+    folders: list[str]
+
+
+def find(patterns: Iterable[str | os.PathLike[str]], options: Options = None) -> list[File]:
+    """The files that paths, URLs and globs name, sorted. Each pattern must match a file."""
+
+    def matches(pattern: str) -> list[File]:
+        is_url = urls.is_url(pattern)
+        found = remote.matches(pattern, options) if is_url else local.matches(pattern)
+        shown = urls.public(pattern) if is_url else pattern
+        if found is None:
+            inside = f"{shown.rstrip('/')}/*"
+            raise ValueError(f"{shown!r} is a folder. Name its files, as in {inside!r}.")
+        if not found:
+            raise ValueError(f"The path or pattern {shown!r} did not match any files.")
+        return found
+
+    names = list(map(os.fspath, patterns))
+    threads = REQUESTS_AT_ONCE if any(map(urls.is_url, names)) else 1
+    files = [file for found in for_each(matches, names, threads) for file in found]
+    return sorted(files, key=lambda file: file.name)
+
+
+def walk(folder: str | os.PathLike[str], options: Options = None) -> Listing:
+    """Everything below a folder, except what is hidden."""
+    name = os.fspath(folder)
+    found = remote.entries(name, options) if urls.is_url(name) else local.entries(name)
+    if found is None:
+        raise ValueError(f"{urls.public(name)!r} does not exist, or is not a folder.")
+    ordered = sorted(found.items())
+    files = {relative: file for relative, file in ordered if file is not None}
+    return Listing(files, [relative for relative, file in ordered if file is None])
+
+
+def for_files(
+    function: Callable[[File], Result], files: Sequence[File], threads: int = 1
+) -> list[Result]:
+    """`map` over files, on `threads` threads or, to hide the wait for remote files, on more."""
+    if any(isinstance(file, remote.RemoteFile) for file in files):
+        threads = max(threads, REQUESTS_AT_ONCE)
+    return for_each(function, files, threads)
+
+
+def digest(files: Sequence[File]) -> str:
+    """A hash of the files' sizes and first and last bytes, in order. Paths play no part."""
+    state = hashlib.sha256()
+    for first in range(0, len(files), _DIGEST_FILES_AT_ONCE):
+        some = files[first : first + _DIGEST_FILES_AT_ONCE]
+        sizes = np.array([file.size for file in some], "<i8")
+        lengths = np.minimum(sizes, _DIGEST_BYTES)
+        offsets = np.stack([np.zeros_like(sizes), sizes - lengths], axis=1).ravel()
+        ends, _ = read_spans(some, np.arange(len(some)).repeat(2), offsets, lengths.repeat(2))
+        state.update(sizes.tobytes())
+        state.update(ends.data)
+    return state.hexdigest()[:16]

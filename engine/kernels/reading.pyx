@@ -1,0 +1,111 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""Reads many spans of many local files in one call, without the GIL."""
+
+from libc.errno cimport EINTR, errno
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
+from posix.fcntl cimport O_CLOEXEC, O_RDONLY, open
+from posix.stat cimport fstat, struct_stat
+from posix.unistd cimport close, pread
+
+import numpy as np
+
+cdef extern from *:
+    """
+    #ifdef __APPLE__
+    #define st_mtim st_mtimespec
+    #endif
+    #define modified_ns(s) ((int64_t)(s)->st_mtim.tv_sec * 1000000000 + (s)->st_mtim.tv_nsec)
+    """
+    int64_t modified_ns(struct_stat *status) nogil
+
+cdef enum:
+    CHANGED = -1
+    # Copying a gap of this size costs about as much as one more system call.
+    GAP = 4096
+    # Small enough to stay in the CPU's cache while spans are copied out of it.
+    SCRATCH = 131072
+
+ctypedef struct Span:
+    int64_t file, offset, length, target
+
+
+def gather(const uint8_t[::1] paths, const int64_t[:, ::1] files, const int64_t[:, ::1] spans,
+           uint8_t[::1] out):
+    cdef uint8_t[::1] scratch = np.empty(SCRATCH, np.uint8)
+    cdef Py_ssize_t count = spans.shape[0], first = 0, last
+    cdef const Span *span = <const Span *>&spans[0, 0]
+    cdef int64_t file = 0
+    cdef int failure = 0
+    for last in range(count):
+        if not 0 <= span[last].file < files.shape[0] or not (
+            0 <= span[last].length <= out.shape[0]
+            and 0 <= span[last].target <= out.shape[0] - span[last].length
+            and 0 <= span[last].offset <= files[span[last].file, 1] - span[last].length
+        ):
+            raise ValueError("a span lies outside its file or the buffer")
+    with nogil:
+        while first < count and not failure:
+            file, last = span[first].file, first
+            while last < count and span[last].file == file:
+                last += 1
+            failure = read_file(<const char *>&paths[files[file, 0]], files[file, 1],
+                                files[file, 2], span + first, span + last, &out[0], &scratch[0])
+            first = last
+    return failure, file
+
+
+cdef int read_file(const char *path, int64_t size, int64_t modified, const Span *span,
+                   const Span *stop, uint8_t *out, uint8_t *scratch) noexcept nogil:
+    cdef struct_stat status
+    cdef int descriptor = open(path, O_RDONLY | O_CLOEXEC), failure
+    if descriptor < 0:
+        return errno
+    failure = read_spans(descriptor, span, stop, out, scratch)
+    # Looking afterwards also catches a write that came during the reads.
+    if not failure and fstat(descriptor, &status):
+        failure = errno
+    if not failure and (status.st_size != size or modified_ns(&status) != modified):
+        failure = CHANGED
+    close(descriptor)
+    return failure
+
+
+cdef int read_spans(int descriptor, const Span *span, const Span *stop, uint8_t *out,
+                    uint8_t *scratch) noexcept nogil:
+    cdef const Span *after
+    cdef int64_t start, end
+    cdef bint direct
+    cdef int failure
+    while span < stop:
+        start, end = span.offset, span.offset + span.length
+        after, direct = span + 1, True
+        while after < stop and start <= after.offset <= end + GAP:
+            if not (direct and after.offset == end and after.target == span.target + end - start):
+                if max(end, after.offset + after.length) - start > SCRATCH:
+                    break
+                direct = False
+            end = max(end, after.offset + after.length)
+            after += 1
+        failure = read_fully(descriptor, out + span.target if direct else scratch, start, end)
+        if failure:
+            return failure
+        while not direct and span < after:
+            memcpy(out + span.target, scratch + span.offset - start, span.length)
+            span += 1
+        span = after
+    return 0
+
+
+cdef int read_fully(int descriptor, uint8_t *target, int64_t start, int64_t end) noexcept nogil:
+    cdef Py_ssize_t count
+    while start < end:
+        count = pread(descriptor, target, min(end - start, 1 << 30), start)
+        if count == 0:
+            return CHANGED
+        if count > 0:
+            target += count
+            start += count
+        elif errno != EINTR:
+            return errno
+    return 0
