@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import io
+import marshal
 import pickle
 import pkgutil
 import sys
+from types import CodeType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -59,6 +61,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         kind = type(value)
         if kind is np.ndarray:
             return NotImplemented if value.flags.forc else value.copy().__reduce_ex__(5)
+        if kind is CodeType:  # cloudpickle leaves out the file's name, which tracebacks need.
+            return marshal.loads, (marshal.dumps(value),)
         if issubclass(kind, BaseException):
             return reduce_error(value, self._dump_error)
         if place := _GLOBAL_GENERATORS.get(kind.__name__):

@@ -48,6 +48,7 @@ class Child:
             self._process = _Fork(main, theirs) if fork else _spawn(theirs, share)
         self.pid = self._process.pid
         self._stop = weakref.finalize(self, _stop, self._process, self.channel, os.getpid())
+        self._stop.atexit = False  # Its owner may still be watching it, and would see a death.
         if not fork:
             with suppress(EOFError):  # The first `receive` will tell.
                 self.channel.send((sys.argv, main))
