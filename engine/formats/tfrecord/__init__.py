@@ -1,0 +1,1 @@
+"""TFRecord files of `Example` and `SequenceExample` messages."""

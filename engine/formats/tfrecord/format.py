@@ -1,0 +1,84 @@
+"""TFRecord as a file format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from ....schema import dtype
+from ....schema.column import ColumnSpec
+from ....schema.errors import PipelineError, SchemaError
+from ....schema.types import DType
+from ...blocks.block import Block
+from ...kernels.example import list_features
+from ..base import File, Frames, Records, SpanFormat
+from ..base.compression import Compression
+from ..base.storage.local import LocalFile
+from .decoder import Decoder
+from .frames import CHECKSUM_BYTES, HEADER_BYTES, compression_of, local_frames, stream_frames
+from .layout import Kind
+
+_FEATURE_TYPES: dict[int, DType] = {
+    Kind.BYTES_LIST: dtype.uint8,
+    Kind.FLOAT_LIST: dtype.float32,
+    Kind.INT64_LIST: dtype.int64,
+}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TFRecordFormat(SpanFormat):
+    """A span is a whole frame, so that both its checksums are verified at every reading."""
+
+    def compression(self, head: bytes) -> Compression | None:
+        return compression_of(head)
+
+    def frames(self, file: File) -> Iterator[Frames]:
+        return stream_frames(self.open(file))
+
+    def offsets(self, file: File) -> Iterator[Frames]:
+        return local_frames(file) if isinstance(file, LocalFile) else self.frames(file)
+
+    def decode(self, records: Records) -> Block:
+        return self._decoder.decode(records)
+
+    def resolve(self, file: File) -> Self | None:
+        """Without a schema, the columns are the first record's features."""
+        if self.columns is not None:
+            return self
+        frames = next(self.frames(file), None)
+        if frames is None:
+            return None
+        first = Records.framed(frames, file, 0)[:1]
+        try:
+            for fault in Decoder(()).decode(first).faults:
+                raise fault.error
+            return replace(self, columns=_infer(first.data[HEADER_BYTES:-CHECKSUM_BYTES].tobytes()))
+        except PipelineError as error:
+            error.path, error.record = file.name, 0
+            raise
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.specs)
+
+
+def _infer(record: bytes) -> tuple[ColumnSpec, ...]:
+    features, lists = list_features(record)
+    specs = []
+    for key, kind in sorted((lists | features).items()):
+        name = key.decode(errors="surrogateescape")
+        # A feature without a kind is empty; if later ones hold anything but numbers, they say so.
+        found = _FEATURE_TYPES.get(kind, dtype.float32)
+        if key in features:
+            specs.append(ColumnSpec(name, found))
+        else:
+            specs.append(
+                ColumnSpec(name, dtype.bytes if kind == Kind.BYTES_LIST else found, ragged_rank=2)
+            )
+    if not specs:
+        raise SchemaError(
+            "the first record has no features to take the columns from; pass a schema"
+        )
+    return tuple(specs)

@@ -1,0 +1,75 @@
+"""How a column's cells lie in features, which are flat lists of one of three kinds."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from math import prod
+from typing import NamedTuple
+
+from ....schema import dtype
+from ....schema.column import ColumnSpec
+from ....schema.types import DType
+
+ANY_COUNT = -1
+NO_STEPS = 0
+
+
+class Kind(IntEnum):
+    """The fields of a `Feature`."""
+
+    BYTES_LIST = 1
+    FLOAT_LIST = 2
+    INT64_LIST = 3
+
+
+class Layout(NamedTuple):
+    """What the parser needs to know of a column."""
+
+    key: bytes
+    dtype: DType
+    kinds: tuple[Kind, ...]
+    count: int
+    """Values in a cell, or `ANY_COUNT`."""
+    item_count: int
+    """Any count is still a multiple of this."""
+    step_count: int
+    """Values in each step of a feature list; `ANY_COUNT`; or `NO_STEPS` if it cannot be one."""
+    has_default: bool
+
+
+def cell_shape(spec: ColumnSpec) -> tuple[int, ...]:
+    """The shape of a cell's innermost arrays, with -1 for the size that the data decides."""
+    if spec.ragged_rank:
+        return (-1, *(spec.shape or ()))
+    return (-1,) if spec.shape is None else spec.shape
+
+
+def layout_of(spec: ColumnSpec) -> Layout:
+    """Raises `ValueError` for a column that features cannot hold."""
+    shape = cell_shape(spec)
+    known = prod(size for size in shape if size != -1)
+    if spec.sparse:
+        raise ValueError(f"column {spec.name!r} is sparse; store its indices and values as columns")
+    if spec.ragged_rank > 2:
+        raise ValueError(f"column {spec.name!r} has a ragged_rank above 2, the most that fits")
+    if shape.count(-1) > 1 or (-1 in shape and not known):
+        raise ValueError(
+            f"column {spec.name!r} has the shape {list(shape)}, which a flat list of values "
+            "cannot settle; steps of different lengths need ragged_rank=2"
+        )
+    is_sequence = spec.ragged_rank or (spec.shape or ())[:1] == (-1,)
+    return Layout(
+        key=spec.name.encode(errors="surrogateescape"),
+        dtype=spec.dtype,
+        kinds=_accepted_kinds(spec.dtype),
+        count=ANY_COUNT if -1 in shape else known,
+        item_count=known,
+        step_count=ANY_COUNT if spec.ragged_rank == 2 else known if is_sequence else NO_STEPS,
+        has_default=spec.default is not None,
+    )
+
+
+def _accepted_kinds(kind: DType) -> tuple[Kind, ...]:
+    if kind in (dtype.string, dtype.bytes):
+        return (Kind.BYTES_LIST,)
+    return tuple(Kind) if kind in (dtype.uint8, dtype.int8) else (Kind.FLOAT_LIST, Kind.INT64_LIST)
