@@ -11,26 +11,34 @@ from .threads import join_or_abandon
 
 Item = TypeVar("Item")
 
+_POLL_SECONDS = 0.05
+_this_thread = threading.local()
+
 
 class Pump(Generic[Item]):
     """An iterator over `source()`, which is called, advanced and closed on the pump's thread.
 
-    The thread pauses while the waiting items weigh `capacity` or more. Whatever the source raises
-    comes out after the items before it. The owner must call `close`.
+    The thread pauses while the waiting items weigh `capacity` or more; by default each weighs 1.
+    Whatever the source raises comes out after the items before it. There is one consumer, and the
+    owner must call `close`.
     """
+
+    # Items pass without the lock. A side that must sleep raises its flag and then looks again, so
+    # the other side needs the lock only when it finds that flag raised.
 
     def __init__(
         self,
         source: Callable[[], Iterable[Item]],
         capacity: float,
-        weigh: Callable[[Item], float] = lambda item: 1,
+        weigh: Callable[[Item], float] | None = None,
     ) -> None:
         self._capacity = capacity
+        # Each item comes with the total weight up to it. The thread pauses at a total of `_limit`.
         self._items: deque[tuple[Item, float]] = deque()
-        self._load = 0.0
+        self._limit = capacity
         self._changed = threading.Condition()
+        self._consumer_sleeps = self._producer_sleeps = self._closed = False
         self._ending: BaseException | None = None
-        self._closed = False
         self._thread = threading.Thread(
             target=self._fill, args=(source, weigh), name="feedline-pump", daemon=True
         )
@@ -40,17 +48,33 @@ class Pump(Generic[Item]):
         return self
 
     def __next__(self) -> Item:
-        with self._changed:
-            self._changed.wait_for(self._can_answer)
-            if self._closed:
-                raise RuntimeError("the iterator was released")
-            if self._items:
-                item, weight = self._items.popleft()
-                self._load = self._load - weight if self._items else 0
-                self._changed.notify_all()
+        while True:
+            try:
+                item, total = self._items.popleft()
+            except IndexError:
+                pass
+            else:
+                self._limit = total + self._capacity
+                if self._producer_sleeps:
+                    self._wake()
                 return item
-        assert self._ending is not None
-        raise self._ending
+            self._await_item()
+
+    def drain(self) -> list[Item]:
+        """Like `next`, but takes every waiting item, and frees no room: `allow` does that."""
+        self._await_item()
+        with self._changed:
+            return [self._items.popleft()[0] for _ in range(len(self._items))]
+
+    def allow(self, total: float) -> None:
+        """Let the thread run until all its items, taken or not, weigh `total`."""
+        self._limit = total
+        if self._producer_sleeps:
+            self._wake()
+
+    def ready(self) -> bool:
+        """Whether an item is waiting."""
+        return bool(self._items)
 
     def wait(self, timeout: float) -> bool:
         """Whether `next` would return at once, waiting up to `timeout` seconds for that."""
@@ -65,27 +89,62 @@ class Pump(Generic[Item]):
         if not was_closed:
             join_or_abandon([self._thread])
 
+    def _await_item(self) -> None:
+        wait_while_wanted(self.wait)
+        if self._closed:
+            raise RuntimeError("the iterator was released")
+        if not self._items and self._ending is not None:
+            raise self._ending
+
     def _can_answer(self) -> bool:
+        self._consumer_sleeps = True
         return bool(self._items) or self._ending is not None or self._closed
 
-    def _fill(self, source: Callable[[], Iterable[Item]], weigh: Callable[[Item], float]) -> None:
+    def _await_room(self, total: float) -> None:
+        def has_room() -> bool:
+            self._producer_sleeps = True
+            return total < self._limit or self._closed
+
+        with self._changed:
+            self._changed.wait_for(has_room)
+
+    def _wake(self) -> None:
+        with self._changed:
+            self._consumer_sleeps = self._producer_sleeps = False
+            self._changed.notify_all()
+
+    def _fill(
+        self, source: Callable[[], Iterable[Item]], weigh: Callable[[Item], float] | None
+    ) -> None:
+        _this_thread.is_unwanted = lambda: self._closed
         ending: BaseException = StopIteration()
+        total: float = 0
         try:
             for item in source():
-                weight = weigh(item)
-                with self._changed:
-                    self._items.append((item, weight))
-                    self._load += weight
-                    self._changed.notify_all()
-                    while self._load >= self._capacity and not self._closed:
-                        self._changed.wait()
-                    if self._closed:
-                        break
+                total += 1 if weigh is None else weigh(item)
+                self._items.append((item, total))
+                if self._consumer_sleeps:
+                    self._wake()
+                if total >= self._limit:
+                    self._await_room(total)
+                if self._closed:
+                    self._items.clear()
+                    break
         except StopIteration as error:
             ending = RuntimeError("the source raised StopIteration")
             ending.__cause__ = error
         except BaseException as error:
             ending = error
-        with self._changed:
-            self._ending = ending
-            self._changed.notify_all()
+        self._ending = ending
+        self._wake()
+
+
+def wait_while_wanted(wait: Callable[[float], Item]) -> Item:
+    """Call `wait(timeout)` until its result is true. On a pump's thread, raise once that closes.
+
+    So closing a pump also unwinds a source that is itself waiting, for threads or for processes.
+    """
+    while not (result := wait(_POLL_SECONDS)):
+        if getattr(_this_thread, "is_unwanted", bool)():
+            raise RuntimeError("the iterator was released")
+    return result
