@@ -37,7 +37,7 @@ cdef extern from "include/tfrecord/example.h" nogil:
         Span name
         ValueType type
         int64_t count, item_count, step_count
-        bint has_default
+        bint has_default, is_sequence
 
     ctypedef struct Column:
         int64_t *offsets
@@ -80,6 +80,7 @@ cdef class ExampleParser:
             plan.type = value_type(column.dtype, column.kinds)
             plan.count, plan.item_count = column.count, max(column.item_count, 1)
             plan.step_count, plan.has_default = column.step_count, column.has_default
+            plan.is_sequence = column.is_sequence
             plan += 1
 
     def __dealloc__(self):

@@ -51,7 +51,7 @@ _MESSAGES: dict[int, str] = {
         "or string"
     ),
     Problem.NOT_STEPS: "expected {spec} in a SequenceExample's feature list, found a plain feature",
-    Problem.NOT_TEXT: "expected {spec}, found bytes that are not UTF-8; declare the column as bytes",
+    Problem.NOT_TEXT: "expected {spec}, found bytes that are not UTF-8; declare it as bytes",
 }
 
 

@@ -41,7 +41,7 @@ def compression_of(head: bytes) -> Compression | None:
 def stream_frames(stream: BinaryIO) -> Iterator[Frames]:
     """Memory is taken only for bytes that have come, whatever a length field promises."""
     offset, pending = 0, bytearray()
-    while piece := stream.read(_STREAM_STEP):
+    while piece := _read(stream, offset):
         pending += piece
         ends, verdict = framing.scan(pending)
         if len(ends):
@@ -66,6 +66,14 @@ def local_frames(file: LocalFile) -> Iterator[Frames]:
             offset, step = int(ends[-1]), min(4 * step, _LONGEST_INDEX_STEP)
         if verdict:
             raise _broken(verdict, offset, file.read(offset, min(HEADER_BYTES, file.size - offset)))
+
+
+def _read(stream: BinaryIO, offset: int) -> bytes:
+    try:
+        return stream.read(_STREAM_STEP)
+    except CorruptRecordError as error:
+        error.offset = offset
+        raise
 
 
 def _frames(data: Array, offset: int, ends: Array) -> Frames:

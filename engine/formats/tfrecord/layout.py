@@ -35,6 +35,7 @@ class Layout(NamedTuple):
     step_count: int
     """Values in each step of a feature list; `ANY_COUNT`; or `NO_STEPS` if it cannot be one."""
     has_default: bool
+    is_sequence: bool
 
 
 def cell_shape(spec: ColumnSpec) -> tuple[int, ...]:
@@ -57,15 +58,16 @@ def layout_of(spec: ColumnSpec) -> Layout:
             f"column {spec.name!r} has the shape {list(shape)}, which a flat list of values "
             "cannot settle; steps of different lengths need ragged_rank=2"
         )
-    is_sequence = spec.ragged_rank or (spec.shape or ())[:1] == (-1,)
+    has_steps = spec.ragged_rank or (spec.shape or ())[:1] == (-1,)
     return Layout(
         key=spec.name.encode(errors="surrogateescape"),
         dtype=spec.dtype,
         kinds=_accepted_kinds(spec.dtype),
         count=ANY_COUNT if -1 in shape else known,
         item_count=known,
-        step_count=ANY_COUNT if spec.ragged_rank == 2 else known if is_sequence else NO_STEPS,
+        step_count=ANY_COUNT if spec.ragged_rank == 2 else known if has_steps else NO_STEPS,
         has_default=spec.default is not None,
+        is_sequence=spec.ragged_rank > 0,
     )
 
 

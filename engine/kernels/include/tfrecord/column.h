@@ -14,6 +14,7 @@ typedef struct {
     int64_t item_count; /* with ANY_COUNT: the values come in items of this many */
     int64_t step_count; /* values in each step of a feature list, NO_STEPS or ANY_COUNT */
     bool has_default;
+    bool is_sequence;   /* declared as one, so that the records are meant to be SequenceExamples */
 } ColumnPlan;
 
 typedef struct {

@@ -173,11 +173,17 @@ static bool read_feature_lists(Parser *parser, Span lists) {
 
 /* Look among the feature lists for the columns that the features lacked. */
 static bool read_sequences(Parser *parser, Span record) {
-    bool any = false;
-    for (Column *column = parser->columns; column < parser->columns + parser->column_count; column++)
-        any |= column->awaits_steps = column->row != parser->row && column->plan.step_count != NO_STEPS;
-    for (Span lists; any && next_with_tag(&record, FEATURE_LISTS, &lists);)
-        if (!read_feature_lists(parser, lists)) return false;
+    Column *const first = parser->columns, *const end = first + parser->column_count;
+    bool awaited = false, is_sound = true;
+    for (Column *column = first; column < end; column++)
+        awaited |= column->awaits_steps = column->row != parser->row && column->plan.step_count != NO_STEPS;
+    for (Span lists; awaited && is_sound && next_with_tag(&record, FEATURE_LISTS, &lists);)
+        is_sound = read_feature_lists(parser, lists);
+    /* To an Example this field is unknown, and may hold anything. */
+    for (Column *column = first; column < end && !is_sound; column++) {
+        if (column->awaits_steps && column->plan.is_sequence) return false;
+        if (column->awaits_steps) column->row = -1;
+    }
     return true;
 }
 
