@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -58,13 +58,32 @@ def give_away(column: Column) -> Iterator[Any]:
     return export(column)
 
 
-def collector(names: Sequence[str | None], types: Sequence[DType | None] = ()) -> RowCollector:
-    """Collects rows of these columns. An empty list takes its column's type, if that is given."""
-    kinds = types or [None] * len(names)
-    converters: list[Callable[[Any], Any]] = [
-        partial(_import_for, name, kind) for name, kind in zip(names, kinds, strict=True)
-    ]
-    return RowCollector(converters)
+def collector(
+    names: Sequence[str] | None,
+    types: Mapping[str, DType] | None = None,
+    split: Callable[[Any], tuple[Any, ...]] | None = None,
+) -> RowCollector:
+    """Collects rows of these columns, or of any one width if `names` is None.
+
+    An empty list takes its column's type, if that is given.
+    """
+
+    def converters(width: int) -> list[Callable[[Any], Any]]:
+        if names is None:
+            return [partial(_import_for, None, None)] * width
+        if width != len(names):
+            raise SchemaError(f"expected a value for each of {list(names)}, but found {width}")
+        return [partial(_import_for, name, (types or {}).get(name)) for name in names]
+
+    return RowCollector(converters, split)
+
+
+def column_of(values: Iterable[Any], name: str) -> Column:
+    """A column that holds a copy of each of a user's values."""
+    rows = collector([name])
+    for value in values:
+        rows.add((value,))
+    return collected(rows)[0] if rows.count else []
 
 
 def collected(rows: RowCollector) -> list[Column]:

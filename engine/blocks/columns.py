@@ -12,7 +12,7 @@ the next. All four have `len` and slices. Columns are never written to once they
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,7 +31,10 @@ _SAMPLED_OBJECTS = 32
 def take(column: Column, rows: Array) -> Column:
     if isinstance(column, list):
         return [column[row] for row in rows.tolist()]
-    taken: Column = column.take(rows, axis=0) if isinstance(column, np.ndarray) else column[rows]
+    # `take` is faster than indexing, but first copies all of an array that is not contiguous.
+    if isinstance(column, np.ndarray) and column.flags.c_contiguous and column.flags.aligned:
+        return column.take(rows, axis=0)
+    taken: Column = column[rows]
     return taken
 
 
@@ -45,6 +48,14 @@ def views(column: Column) -> Iterator[Any]:
     if isinstance(column, np.ndarray) and column.ndim == 1:
         return (column[row, ...] for row in range(len(column)))
     return iter(column)
+
+
+def samples(column: Column) -> Iterable[int]:
+    """Rows that between them show every type and shape of cell in the column."""
+    if isinstance(column, Ragged):
+        rows: list[int] = np.unique(column.lengths, return_index=True)[1].tolist()
+        return rows
+    return range(len(column) if isinstance(column, list) else min(len(column), 1))
 
 
 def concat(columns: Sequence[Column]) -> Column:

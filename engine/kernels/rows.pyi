@@ -6,13 +6,19 @@ from ...schema.types import Array
 class RowCollector:
     """Copies each row's cells as it is added.
 
-    A column's converter turns an unusual value into a private copy, or raises.
+    `make_converters(width)` raises, or gives each column a function that turns an unusual value
+    into a private copy. A tuple is a row of cells. Anything else is one cell, unless `split` is
+    there to say otherwise.
     """
 
     count: int
     nbytes: int
-    def __init__(self, converters: Iterable[Callable[[Any], Any]]) -> None: ...
-    def add(self, cells: tuple[Any, ...]) -> None:
+    def __init__(
+        self,
+        make_converters: Callable[[int], Iterable[Callable[[Any], Any]]],
+        split: Callable[[Any], tuple[Any, ...]] | None = None,
+    ) -> None: ...
+    def add(self, row: Any) -> None:
         """Add the whole row or, if this raises, none of it."""
     def finish(self) -> list[tuple[Array | None, list[int] | None, list[Any]]]:
         """For each column: the first cells end to end, their lengths (None for scalars), and

@@ -11,7 +11,7 @@ cnp.import_array()
 cdef extern from "numpy/arrayobject.h":
     void scalar_as_ctype "PyArray_ScalarAsCtype"(object scalar, void *out)
 
-cdef cnp.dtype INT64 = np.dtype(np.int64), FLOAT64 = np.dtype(np.float64)
+cdef cnp.dtype BOOL = np.dtype(bool), INT64 = np.dtype(np.int64), FLOAT64 = np.dtype(np.float64)
 cdef dict SCALAR_TYPES = {np.dtype(code).type: np.dtype(code) for code in "?bBhHiIlLqQefd"}
 
 
@@ -41,7 +41,9 @@ cdef class ColumnCollector:
         self.buffer = np.empty(0, np.uint8)
         self.lengths = []
 
-    cdef char *reserve(self, cnp.dtype kind, int ndim, cnp.npy_intp *shape, Py_ssize_t size) except? NULL:
+    cdef char *reserve(
+        self, cnp.dtype kind, int ndim, cnp.npy_intp *shape, Py_ssize_t size
+    ) except? NULL:
         """Room for a cell, or NULL if it is unlike the ones before it."""
         cdef size_t item_bytes = max(ndim - 1, 0) * sizeof(cnp.npy_intp)
         cdef cnp.ndarray grown
@@ -83,6 +85,10 @@ cdef class ColumnCollector:
             slot = self.reserve(FLOAT64, 0, NULL, 8)
             if slot:
                 (<double *>slot)[0] = cell
+        elif type(cell) is bool:
+            slot = self.reserve(BOOL, 0, NULL, 1)
+            if slot:
+                slot[0] = cell is True
         else:
             kind = SCALAR_TYPES.get(type(cell))
             if kind is not None:
@@ -91,16 +97,18 @@ cdef class ColumnCollector:
                     scalar_as_ctype(cell, slot)
         return slot != NULL
 
-    cdef add(self, cell):
+    cdef Py_ssize_t add(self, cell) except -1:
+        """Returns the cell's size."""
         if self.pack(cell):
-            return
+            return self.last_size
         if type(cell) is not str and type(cell) is not bytes:
             cell = self.convert(cell)
             if self.pack(cell):
-                return
+                return self.last_size
         if self.loose is None:
             self.loose = []
         self.loose.append(cell)
+        return loose_size(cell)
 
     cdef undo(self):
         if self.loose:
@@ -119,21 +127,30 @@ cdef class ColumnCollector:
 
 cdef class RowCollector:
     cdef list columns
+    cdef object make_converters, split
     cdef readonly Py_ssize_t count, nbytes
 
-    def __init__(self, converters):
-        self.columns = [ColumnCollector(convert) for convert in converters]
+    def __init__(self, make_converters, split=None):
+        self.make_converters, self.split = make_converters, split
+        self.columns = []
 
-    def add(self, tuple cells):
+    def add(self, row):
         cdef Py_ssize_t done = 0, i
         cdef ColumnCollector column
-        if len(cells) != len(self.columns):
-            raise ValueError(f"expected {len(self.columns)} cells, found {len(cells)}")
+        cdef tuple cells
+        if self.split is not None and type(row) is not tuple:
+            cells = self.split(row)
+        else:
+            cells = tuple(row) if isinstance(row, tuple) else (row,)
+        if len(cells) != len(self.columns) or not cells:
+            converters = self.make_converters(len(cells))
+            if self.count:
+                raise ValueError(f"a row has {len(cells)} values after one of {len(self.columns)}")
+            self.columns = [ColumnCollector(convert) for convert in converters]
         try:
             for column in self.columns:
-                column.add(cells[done])
+                self.nbytes += column.add(cells[done])
                 done += 1
-                self.nbytes += loose_size(column.loose[len(column.loose) - 1]) if column.loose else column.last_size
         except BaseException:
             for i in range(done):
                 (<ColumnCollector>self.columns[i]).undo()

@@ -1,0 +1,126 @@
+"""Keeps workers busy ahead of the consumer, in order and within the memory budget."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent import futures
+from typing import Generic, TypeVar
+
+from ..blocks.block import Block
+from .lap import Lap
+from .meter import Section
+from .pace import Pace
+from .task import Span
+from .watch import POLL_SECONDS, Watch
+from .work import Work
+
+Tag = TypeVar("Tag")
+
+# An input this slow is not read ahead while a finished block could go out.
+_SLOW_INPUT_SECONDS = 0.05
+
+
+def ahead(
+    requests: Iterable[tuple[Work, Tag]], lap: Lap, pace: Pace | None = None
+) -> Iterator[tuple[Block, Tag]]:
+    """Each work's block, with its tag. Any error comes after the blocks that precede it.
+
+    `pace` is told what each block cost, so that `requests` can size the next ones by it.
+    """
+    window = _Window(iter(requests), lap, pace or Pace(lap.runtime.settings))
+    try:
+        while window.fill():
+            yield window.pop()
+    finally:
+        window.cancel()
+
+
+def finish(work: Work, lap: Lap) -> Block:
+    """Run one work, and wait for its block."""
+    return next(ahead([(work, None)], lap))[0]
+
+
+class _Window(Generic[Tag]):
+    def __init__(self, requests: Iterator[tuple[Work, Tag]], lap: Lap, pace: Pace) -> None:
+        self._requests, self._runtime, self._pace = requests, lap.runtime, pace
+        self._items: deque[tuple[Work, Tag, int]] = deque()
+        self._workers = 0
+        self._error: Exception | None = None
+        self._watch = Watch(lap.runtime)
+
+    def fill(self) -> bool:
+        """Request as many blocks as are useful, and say whether any is left."""
+        while self._error is None and self._wants_more():
+            start = time.perf_counter()
+            try:
+                work, tag = next(self._requests)
+            except StopIteration:
+                break
+            except Exception as error:
+                self._error = error
+                break
+            reserved = self._pace.expected_bytes or 0
+            self._runtime.account(reserved)
+            self._items.append((work, tag, reserved))
+            self._workers = work.workers
+            with Section(self._runtime.meter):
+                work.advance([], urgent=False)
+                spent = time.perf_counter() - start
+                if spent > _SLOW_INPUT_SECONDS and self._wait(patience=spent / 4):
+                    break
+        if not self._items and self._error is not None:
+            raise self._error
+        return bool(self._items)
+
+    def pop(self) -> tuple[Block, Tag]:
+        with Section(self._runtime.meter):
+            self._wait()
+        work, tag, reserved = self._items.popleft()
+        self._runtime.account(-reserved)
+        block, spans = work.outcome().block, work.spans()
+        self._runtime.meter.add_tasks(spans)
+        cost, size = sum(span.cost for span in spans), _largest_stage(spans)
+        self._pace.observe(len(block), cost, size or block.nbytes, on_workers=self._workers > 0)
+        return block, tag
+
+    def cancel(self) -> None:
+        while self._items:
+            work, _, reserved = self._items.pop()
+            self._runtime.account(-reserved)
+            work.cancel()
+
+    def _wants_more(self) -> bool:
+        count, workers, size = len(self._items), self._workers, self._pace.expected_bytes
+        if not count or not workers:
+            return not count
+        if size is None:
+            return count < workers
+        return count < workers + max(2, workers // 2) and self._runtime.has_room(size)
+
+    def _wait(self, patience: float = float("inf")) -> bool:
+        """Until the oldest block is done, start whatever becomes ready."""
+        deadline = time.perf_counter() + patience
+        oldest, *others = (work for work, _, _ in self._items)
+        while True:
+            self._runtime.ensure_open()
+            waiting: list[Work] = []
+            if oldest.advance(waiting, urgent=True):
+                return True
+            for work in others:
+                work.advance(waiting, urgent=False)
+            start = time.perf_counter()
+            if start >= deadline:
+                return False
+            unfinished = [work.future for work in waiting if work.future]
+            futures.wait(unfinished, min(POLL_SECONDS, deadline - start), futures.FIRST_COMPLETED)
+            self._watch.waited_for(waiting, time.perf_counter() - start)
+
+
+def _largest_stage(spans: list[Span]) -> int:
+    """The most bytes that any one stage made, in however many tasks."""
+    totals: dict[str, int] = {}
+    for span in spans:
+        totals[span.stage] = totals.get(span.stage, 0) + span.nbytes
+    return max(totals.values())

@@ -1,0 +1,98 @@
+"""The handle that users iterate over, and the weak registry of all such handles."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+from . import state as saved_state
+from .delivery import Delivery
+from .execution.runtime import Skipped
+
+if TYPE_CHECKING:
+    from .profile import Profile
+
+__all__ = ["ITERATORS_LIST", "_cleanup"]
+
+Row = TypeVar("Row")
+
+ITERATORS_LIST: list[weakref.ref[Iterator[Any]]] = []
+_PRUNE_ABOVE = 1000
+
+
+def _cleanup() -> None:
+    """Release every live iterator."""
+    for reference in list(ITERATORS_LIST):
+        if (iterator := reference()) is not None:
+            iterator.release()
+
+
+class Iterator(Generic[Row]):
+    """Yields a dataset's rows. `StopIteration` ends each epoch, and the next call starts another.
+
+    Its workers stop when it is released, dropped, or has run its last epoch. `dataset` is its own
+    copy of the tree.
+    """
+
+    def __init__(self, dataset: Any, delivery: Delivery) -> None:
+        self.dataset = dataset
+        self._delivery = delivery
+        self._finalizer = weakref.finalize(self, delivery.release)
+        if len(ITERATORS_LIST) > _PRUNE_ABOVE:
+            ITERATORS_LIST[:] = [known for known in ITERATORS_LIST if known() is not None]
+        ITERATORS_LIST.append(weakref.ref(self))
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Row:
+        row: Row = self._delivery.next_row()
+        return row
+
+    def get_next(self) -> Row:
+        """The same as `next(iterator)`."""
+        return next(self)
+
+    def get_col_names(self) -> list[str]:
+        """The names of each row's columns."""
+        return list(self._delivery.plan.root.columns)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last delivered row, as small JSON-safe data."""
+        return saved_state.save(self._delivery.position(), self._delivery.fingerprint)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Continue from a `state_dict()`, with its seed and epoch.
+
+        Raises `ValueError` if it is from another pipeline or other data. Workers, `prefetch`,
+        `distribute` and the files' paths may differ.
+        """
+        self._delivery.seek(saved_state.load(state, self._delivery.fingerprint))
+
+    def skipped(self) -> list[Skipped]:
+        """The latest 1,000 rows that `skip_errors` dropped, each with `error`, `epoch`, `number`.
+
+        `number` counts the drops of one pass from 1, and carries on after a resume.
+        """
+        return list(self._delivery.runtime.skipped)
+
+    def profile(self) -> Profile:
+        """Where the time has gone so far, and which stage is the bottleneck."""
+        from .profile import Profile
+
+        return Profile(self._delivery.runtime.meter)
+
+    def release(self) -> None:
+        """Stop the workers and free what was read ahead. `next` then raises `AttributeError`."""
+        self._finalizer()
+
+    def stop(self) -> None:
+        """The same as `release`."""
+        self.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

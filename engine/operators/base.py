@@ -1,0 +1,209 @@
+"""What every operator answers.
+
+An operator is a frozen description; all that changes while it runs lives in the lap or in a
+generator. An indexed one answers `reach` and `take`. Any other implements `stream`. Consumers call
+`open`, which serves both.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ...schema.column import ColumnSpec
+from ...schema.errors import SchemaError, as_pipeline_error
+from ...schema.types import Array
+from ..blocks.block import Block
+from ..execution.lap import Lap, Purpose
+from ..execution.lookahead import ahead
+from ..execution.meter import Section
+from ..execution.task import Stage
+from ..execution.work import Work
+
+# A position in a stream, as JSON. `{}` is the start, and "at" counts the rows that came out.
+State: TypeAlias = dict[str, Any]
+# The state once so many rows of a block are consumed. It must not depend on where blocks end.
+After: TypeAlias = Callable[[int], State]
+Stream: TypeAlias = Iterator[tuple[Block, After]]
+
+# More rows than any finite pipeline has.
+ENDLESS = 2**62
+
+
+class UnknownLength(Exception):
+    """The length cannot be found without running user code."""
+
+
+class Piece(NamedTuple):
+    """Consecutive rows of a stream, from the ordinal `start`."""
+
+    block: Block
+    start: int
+    after: After
+
+    @property
+    def ordinals(self) -> Array:
+        return np.arange(self.start, self.start + len(self.block))
+
+
+def stateless(rows: int) -> State:
+    """The `After` of a stream whose row count says everything."""
+    return {}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Operator:
+    name: str
+    inputs: tuple[Operator, ...]
+
+    @property
+    def source(self) -> Operator:
+        return self.inputs[0]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The output's columns. Wrong names are left for `check` to find."""
+        return self.source.columns
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        """What a schema says about the output's columns, where that still holds."""
+        return self.source.declared if self.inputs else {}
+
+    @cached_property
+    def indexed(self) -> bool:
+        return False
+
+    @cached_property
+    def endless(self) -> bool:
+        """Whether it never ends, unless it is empty."""
+        return any(item.endless for item in self.inputs)
+
+    @cached_property
+    def varies(self) -> bool:
+        """Whether one pass may differ from another. Only `repeat`'s speed depends on False."""
+        return True
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """The stages whose place `explain()` shows."""
+        return ()
+
+    @property
+    def remark(self) -> str:
+        """Anything else that `explain()` should say."""
+        return ""
+
+    def check(self) -> None:
+        """Raise if columns are unknown or clash. Called when iteration starts."""
+
+    def needs(self, wanted: frozenset[str]) -> Iterable[str]:
+        """The input columns that it takes to make the `wanted` output columns."""
+        return (name for item in self.inputs for name in item.columns)
+
+    def narrowed(self, wanted: frozenset[str]) -> Operator:
+        """This operator, doing less work if it can since only `wanted` columns are used."""
+        return self
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        """The smaller of `limit` and the length, found with as little work as possible."""
+        if self.endless and limit >= ENDLESS:
+            return limit
+        if lap.purpose is Purpose.LENGTH:
+            raise UnknownLength(self.name)
+        count = 0
+        for piece in self.open(lap, {}) if limit else ():
+            for fault in piece.block.faults:
+                if fault.column is None and count + fault.row < limit:
+                    raise fault.error
+            count += len(piece.block)
+            if count >= limit:
+                break
+        return min(count, limit)
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        """The rows at one or more int64 positions, all below a `reach`, in any order."""
+        raise NotImplementedError
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        """The rows that follow `state`. Each `After` is only asked about 1 row or more."""
+        raise NotImplementedError
+
+    def open(self, lap: Lap, state: State) -> Iterator[Piece]:
+        """The rows that follow `state`, in non-empty pieces, timed and with errors named."""
+        stream = self._scan(lap, state) if self.indexed else self.stream(lap, state)
+        at = state.get("at", 0)
+        while True:
+            lap.runtime.ensure_open()
+            with Section(lap.runtime.meter, self.name) as section:
+                try:
+                    block, after = next(stream)
+                except StopIteration:
+                    return
+                except Exception as error:
+                    failure = as_pipeline_error(error, self.name)
+                    raise failure from failure.__cause__
+                section.rows = len(block)
+            for fault in block.faults:
+                as_pipeline_error(fault.error, self.name)
+            if len(block):
+                yield Piece(block, at, partial(_counted, after, at))
+                at += len(block)
+
+    def require(self, names: Iterable[str]) -> None:
+        """Raise unless the first input has all these columns."""
+        for name in names:
+            if name not in self.source.columns:
+                message = f"there is no such column; the columns are {list(self.source.columns)}"
+                raise SchemaError(message, stage=self.name, column=name)
+
+    def refuse_clashes(self) -> None:
+        if len(set(self.columns)) < len(self.columns):
+            name = next(name for name in self.columns if self.columns.count(name) > 1)
+            message = f"two columns would have this name, in {list(self.columns)}; rename one"
+            raise SchemaError(message, stage=self.name, column=name)
+
+    def _scan(self, lap: Lap, state: State) -> Stream:
+        pace = lap.runtime.pace(self.name)
+
+        def requests(at: int) -> Iterator[tuple[Work, After]]:
+            most = ENDLESS
+            while True:
+                rows = min(pace.rows, most)
+                try:
+                    stop = self.reach(at + rows, lap)
+                    if stop <= at:
+                        return
+                    work = self.take(np.arange(at, stop), lap)
+                except Exception:
+                    if rows == 1:
+                        raise
+                    # Close in on the first row that needs what is broken, and deliver the rest.
+                    most = rows // 2
+                    continue
+                yield work, stateless
+                at = stop
+
+        return ahead(requests(state.get("at", 0)), lap, pace)
+
+
+def walk(root: Operator) -> Iterator[Operator]:
+    """Every operator of a plan once, inputs first."""
+    seen: set[Operator] = set()
+
+    def visit(operator: Operator) -> Iterator[Operator]:
+        if operator not in seen:
+            seen.add(operator)
+            for item in operator.inputs:
+                yield from visit(item)
+            yield operator
+
+    return visit(root)
+
+
+def _counted(after: After, start: int, rows: int) -> State:
+    return {**after(rows), "at": start + rows}

@@ -1,0 +1,1 @@
+"""Operators that group rows into batches, or take batches apart."""

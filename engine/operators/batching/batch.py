@@ -1,0 +1,188 @@
+"""`batch`: consecutive rows, a fixed number at a time or as many as a function says."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ....schema import offsets as offset_math
+from ....schema.column import ColumnSpec
+from ....schema.errors import PipelineError
+from ....schema.types import Array
+from ...blocks.block import Block
+from ...draws import RowScope
+from ...execution.lap import DrawSite, Lap
+from ...execution.lookahead import ahead
+from ...execution.task import Place, Stage
+from ...execution.work import Work
+from ..base import After, Operator, Piece, State, Stream
+from ..deferring import Deferring
+from ..feed import Feed
+from ..user_code import user_error
+from .distribute import RankSlice
+from .stacking import stack
+
+
+class BatchInfo:
+    """What a batch's functions are told about it."""
+
+    def __init__(self, batch_num: int, epoch_num: int) -> None:
+        self._batch_num, self._epoch_num = batch_num, epoch_num
+
+    def get_batch_num(self) -> int:
+        """The batch's number, from 0 in each pass."""
+        return self._batch_num
+
+    def get_epoch_num(self) -> int:
+        """The iterator's epoch."""
+        return self._epoch_num
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batch(Deferring):
+    """Subclasses change how rows become batches by overriding `collate`."""
+
+    size: int | Callable[[BatchInfo], Any]
+    drop_remainder: bool
+    ragged: tuple[str, ...] = field(default=(), kw_only=True)
+    # Where a size function draws.
+    size_site: DrawSite | None = field(default=None, kw_only=True)
+    # Set by the optimizer, when only one rank's slice of each batch is wanted.
+    rank_slice: RankSlice | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return self.source.columns + (self.rank_slice.columns if self.rank_slice else ())
+
+    @cached_property
+    def sequences(self) -> frozenset[str]:
+        """The columns whose batches are `Ragged`."""
+        declared = (name for name, spec in self.source.declared.items() if spec.ragged_rank)
+        return frozenset(self.ragged).union(declared)
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        return {name: self._batched(spec) for name, spec in self.source.declared.items()}
+
+    @cached_property
+    def indexed(self) -> bool:
+        return self.source.indexed and isinstance(self.size, int)
+
+    @cached_property
+    def varies(self) -> bool:
+        return self.source.varies
+
+    @property
+    def remark(self) -> str:
+        return f"only {self.rank_slice}" if self.rank_slice else ""
+
+    def check(self) -> None:
+        self.require(self.ragged)
+
+    def needs(self, wanted: frozenset[str]) -> Iterable[str]:
+        return wanted
+
+    def narrowed(self, wanted: frozenset[str]) -> Operator:
+        return replace(self, ragged=tuple(self.sequences))
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        if not isinstance(self.size, int):
+            return super().reach(limit, lap)
+        rows = self.source.reach(limit * self.size, lap)
+        return rows // self.size if self.drop_remainder else -(-rows // self.size)
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        assert isinstance(self.size, int)
+        starts = positions * self.size
+        total = self.source.reach(int(starts.max()) + self.size, lap)
+        sizes = np.minimum(self.size, total - starts)
+        return self._batches(
+            lambda rows: self.source.take(rows, lap), starts, sizes, positions, lap
+        )
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        feed, pace = Feed(self.feeder, lap, state.get("input", {})), lap.runtime.pace(self.name)
+
+        def requests(number: int) -> Iterator[tuple[Work, After]]:
+            while True:
+                if isinstance(self.size, int):
+                    size = self.size
+                    count = min(max(1, feed.fill(size) // size), pace.rows)
+                else:
+                    size, count = self._size_of(number, lap) if feed.fill(1) else 1, 1
+                piece = feed.gather(size * count)
+                if piece is None or (self.drop_remainder and len(piece.block) < size):
+                    return
+                starts = np.arange(piece.start, feed.at, size)
+                sizes, numbers = np.minimum(size, feed.at - starts), number + np.arange(count)
+                work = self._batches(
+                    partial(self._rows_of, piece, lap), starts, sizes, numbers, lap
+                )
+                yield work, partial(_after_batches, piece.after, size, len(piece.block))
+                number += count
+
+        return ahead(requests(state.get("at", 0)), lap, pace)
+
+    def collate(
+        self, rows: Work | Block, offsets: Array, ordinals: Array, numbers: Array, lap: Lap
+    ) -> Work:
+        """The batches with these `numbers`, from the input rows with these `ordinals`."""
+        return lap.work(self._stack, rows, args=(offsets, ordinals))
+
+    def _batches(
+        self,
+        fetch: Callable[[Array], Work | Block],
+        starts: Array,
+        sizes: Array,
+        numbers: Array,
+        lap: Lap,
+    ) -> Work:
+        if self.rank_slice is None:
+            ordinals = offset_math.spans(starts, sizes)
+            offsets = offset_math.from_lengths(sizes)
+            return self.collate(fetch(ordinals), offsets, ordinals, numbers, lap)
+        within, offsets, mask = self.rank_slice.rows(sizes)
+        ordinals = np.repeat(starts, np.diff(offsets)) + within
+        work = self.collate(fetch(ordinals), offsets, ordinals, numbers, lap)
+        return lap.work(self._mask, work, args=(mask, offsets))
+
+    def _rows_of(self, piece: Piece, lap: Lap, ordinals: Array) -> Work | Block:
+        block = piece.block.take(ordinals - piece.start) if self.rank_slice else piece.block
+        return self.catch_up(block, ordinals, lap) if self.deferred else block
+
+    def _size_of(self, number: int, lap: Lap) -> int:
+        assert not isinstance(self.size, int) and self.size_site
+        with RowScope(lap.key(self.size_site)).entered() as scope:
+            scope.ordinal = number
+            try:
+                size = self.size(BatchInfo(number, lap.epoch))
+            except Exception as error:
+                raise user_error(error) from error
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise PipelineError(f"batch_size gave {size!r} for batch {number}, not an int above 0")
+        return int(size)
+
+    def _batched(self, spec: ColumnSpec) -> ColumnSpec:
+        spec = replace(spec, default=None, rank=None)
+        if spec.ragged_rank or spec.sparse:
+            return replace(spec, ragged_rank=spec.ragged_rank + 1)
+        if spec.name in self.ragged:
+            return replace(spec, ragged_rank=2, shape=spec.shape and spec.shape[1:])
+        return replace(spec, shape=None if spec.shape is None else (-1, *spec.shape))
+
+    @cached_property
+    def _stack(self) -> Stage:
+        return Stage(self.name, partial(stack, ragged_names=self.sequences), Place.GLUE)
+
+    @cached_property
+    def _mask(self) -> Stage:
+        assert self.rank_slice
+        return Stage(f"{self.name} (mask)", self.rank_slice.with_mask, Place.GLUE)
+
+
+def _after_batches(after: After, size: int, total: int, batches: int) -> State:
+    return {"input": after(min(batches * size, total))}

@@ -1,0 +1,138 @@
+"""Turns runs of rows into batches. Where the cells are alike, that is only a reshape."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ....schema import arrays, ragged
+from ....schema.column import describe
+from ....schema.errors import SchemaError
+from ....schema.ragged import Ragged, value_type
+from ....schema.sparse import Sparse
+from ....schema.types import Array
+from ...blocks import columns as column_math
+from ...blocks.block import Block, Fault, placeholders
+from ...blocks.columns import Cell, Column
+
+
+def stack(block: Block, offsets: Array, ordinals: Array, ragged_names: Collection[str]) -> Block:
+    """One row for each run of rows between neighbouring `offsets`.
+
+    A failed row fails its batch. `ordinals` name the input's rows in errors.
+    """
+    faults = batch_faults(block, offsets)
+    failed = {(fault.row, fault.column) for fault in faults}
+    columns = {}
+    for name, column in block.columns.items():
+        is_ragged = name in ragged_names
+        batches = _all_at_once(column, offsets, is_ragged)
+        if batches is None:
+            cells = []
+            for number, (start, stop) in enumerate(itertools.pairwise(offsets.tolist())):
+                cell: Any = placeholders(1)
+                try:
+                    if not {(number, None), (number, name)} & failed:
+                        cell = stack_cells(column[start:stop], is_ragged)
+                except UnlikeCells as error:
+                    row = start + error.row
+                    fault = block.fault(row, SchemaError(str(error), column=name), ordinals[row])
+                    faults.append(Fault(number, fault.error, name))
+                cells.append(cell)
+            batches = cells
+        columns[name] = batches
+    return Block(columns, len(offsets) - 1, faults)
+
+
+def batch_faults(block: Block, offsets: Array) -> list[Fault]:
+    """The block's faults, each moved to its row's batch."""
+    return [
+        fault._replace(row=int(np.searchsorted(offsets, fault.row, side="right")) - 1)
+        for fault in block.faults
+    ]
+
+
+class UnlikeCells(ValueError):
+    """Cells that cannot share a batch. `row` is the first that stands out."""
+
+    def __init__(self, row: int, message: str) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+def stack_cells(column: Column, is_ragged: bool = False) -> Cell:
+    """All of a column's cells as one batch."""
+    whole = _all_at_once(column, np.array([0, len(column)]), is_ragged)
+    if whole is not None:
+        batch: Cell = column_math.cell_at(whole, 0)
+        return batch
+    cells = with_typed_empties(list(column_math.views(column)))
+    first = cells[0]
+    for row, cell in enumerate(cells):
+        if _form(cell, is_ragged) != _form(first, is_ragged):
+            raise UnlikeCells(row, _explain(first, cell, is_ragged))
+    if isinstance(first, dict):
+        return {key: stack_cells([cell[key] for cell in cells], is_ragged) for key in first}
+    if isinstance(first, Sparse) and len(first.shape) == 1:
+        return Sparse.from_rows(cells)
+    if isinstance(first, np.ndarray) and not is_ragged:
+        return arrays.concatenate([cell[None] for cell in cells])
+    if not first.shape:
+        raise UnlikeCells(0, "a scalar has no length, so it cannot be batched as ragged")
+    return Ragged(ragged.join(cells), np.cumsum([0, *map(len, cells)]))
+
+
+def with_typed_empties(cells: list[Any]) -> list[Any]:
+    """Give empty lists, which NumPy calls float64, the type and item shape of the other cells."""
+
+    def is_empty_list(cell: Any) -> bool:
+        return isinstance(cell, np.ndarray) and cell.shape == (0,) and cell.dtype == np.float64
+
+    model: Any = next((cell for cell in cells if not is_empty_list(cell)), None)
+    if not isinstance(model, np.ndarray | Ragged) or not model.shape:
+        return cells
+    return [model[:0] if is_empty_list(cell) else cell for cell in cells]
+
+
+def _all_at_once(column: Column, offsets: Array, is_ragged: bool) -> Column | None:
+    if isinstance(column, list):
+        return None
+    if is_ragged and isinstance(column, np.ndarray):
+        if column.ndim == 1:
+            return None
+        column = column_math.as_ragged(column)
+    elif not is_ragged and isinstance(column, Ragged) and isinstance(column.values, np.ndarray):
+        lengths = column.lengths
+        if (lengths != lengths[0]).any():
+            return None
+        column = column.values.reshape(len(column), int(lengths[0]), *column.values.shape[1:])
+    assert not isinstance(column, list)
+    count, size = len(offsets) - 1, int(offsets[1])
+    if isinstance(column, np.ndarray) and count * size == len(column):
+        if count < 3 or (offsets[1:] - offsets[:-1] == size).all():
+            return column.reshape(count, size, *column.shape[1:])
+    return ragged.trusted(column, offsets)
+
+
+def _form(cell: Any, is_ragged: bool) -> object:
+    """What must be equal among the cells of a batch."""
+    if isinstance(cell, dict):
+        return cell.keys()
+    is_vector = isinstance(cell, Sparse) and len(cell.shape) == 1
+    length_is_free = not is_vector and (is_ragged or not isinstance(cell, np.ndarray))
+    container = np.ndarray if isinstance(cell, np.ndarray) else type(cell)
+    return container, value_type(cell), len(cell.shape), cell.shape[length_is_free:]
+
+
+def _explain(first: Any, cell: Any, is_ragged: bool) -> str:
+    if isinstance(first, dict) and isinstance(cell, dict):
+        return f"a batch needs equal keys, but has {list(first)} and {list(cell)}"
+    message = (
+        f"a batch needs equal types and shapes, but has {describe(first)} and {describe(cell)}"
+    )
+    if not is_ragged and _form(first, True) == _form(cell, True):
+        return f"{message}; name the column in ragged=, or use padded_batch"
+    return message

@@ -1,0 +1,107 @@
+"""`unbatch`: every item along the first dimension becomes a row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ....schema import offsets as offset_math
+from ....schema.column import ColumnSpec, describe
+from ....schema.errors import SchemaError
+from ....schema.ragged import Ragged
+from ....schema.sparse import Sparse
+from ....schema.types import Array
+from ...blocks import columns as column_math
+from ...blocks.block import Block, Origin
+from ...blocks.columns import Column
+from ...execution.lap import Lap
+from ..base import After, Operator, Piece, State, Stream
+from ..feed import Feed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unbatch(Operator):
+    """Its state is the input's before the batch at hand, and how many of its rows are out."""
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        return {name: _item_spec(spec) for name, spec in self.source.declared.items()}
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        done = state.get("offset", 0)
+        for piece in Feed(self.source, lap, state.get("input", {})):
+            rows, offsets = _all_at_once(piece.block) or _one_by_one(piece)
+            yield rows.slice(done, len(rows)), partial(_state, piece.after, offsets, done)
+            done = 0
+
+
+def batch_length(cells: Mapping[Any, Any]) -> int:
+    """The first dimension, which all the cells of a batch must share."""
+    lengths = {}
+    for name, cell in cells.items():
+        if isinstance(cell, dict):
+            lengths[name] = batch_length(cell)
+        elif len(cell.shape) <= isinstance(cell, Sparse):
+            raise SchemaError(f"expected a batch, found {describe(cell)}", column=str(name))
+        else:
+            lengths[name] = len(cell)
+    if len(set(lengths.values())) != 1:
+        raise SchemaError(f"the columns of a batch must be equally long, but are {lengths}")
+    return lengths.popitem()[1]
+
+
+def _all_at_once(block: Block) -> tuple[Block, Array] | None:
+    columns = {name: column_math.as_ragged(column) for name, column in block.columns.items()}
+    nested = [column for column in columns.values() if isinstance(column, Ragged)]
+    if block.faults or not nested or len(nested) < len(columns):
+        return None
+    offsets = nested[0].offsets
+    if not all(np.array_equal(column.offsets, offsets) for column in nested[1:]):
+        return None
+    values = {name: column.values for name, column in zip(columns, nested, strict=True)}
+    origin = block.origin and Origin(*(np.repeat(part, nested[0].lengths) for part in block.origin))
+    return Block(values, int(offsets[-1]), origin=origin), offsets
+
+
+def _one_by_one(piece: Piece) -> tuple[Block, Array]:
+    """A batch that failed, or is no batch, becomes one failed row."""
+    block, parts = piece.block, []
+    errors = {fault.row: fault.error for fault in reversed(block.faults)}
+    for row in range(len(block)):
+        cells = {name: column_math.cell_at(column, row) for name, column in block.columns.items()}
+        try:
+            if row not in errors:
+                length = batch_length(cells)
+                origin = block.origin and Origin(*(p[[row] * length] for p in block.origin))
+                parts.append(Block({n: _items(c) for n, c in cells.items()}, length, origin=origin))
+        except SchemaError as error:
+            errors[row] = block.fault(row, error, piece.start + row).error
+        if row in errors:
+            parts.append(Block.failed(block.columns, errors[row]))
+    return Block.concat(parts), offset_math.from_lengths([len(part) for part in parts])
+
+
+def _items(batch: Any) -> Column:
+    if isinstance(batch, dict):
+        values = zip(*(column_math.views(_items(value)) for value in batch.values()), strict=True)
+        return [dict(zip(batch, row, strict=True)) for row in values]
+    column: Column = batch
+    return column
+
+
+def _state(after: After, offsets: Array, skipped: int, rows: int) -> State:
+    done = skipped + rows
+    batches = int(np.searchsorted(offsets, done))
+    if offsets[batches] == done:
+        return {"input": after(batches), "offset": 0}
+    return {"input": after(batches - 1), "offset": done - int(offsets[batches - 1])}
+
+
+def _item_spec(spec: ColumnSpec) -> ColumnSpec:
+    if spec.ragged_rank:
+        return replace(spec, default=None, ragged_rank=spec.ragged_rank - 1)
+    return replace(spec, default=None, shape=spec.shape and spec.shape[1:])

@@ -1,0 +1,94 @@
+"""How a streamed operator reads an input: in pieces of its own choosing, each with its states."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from ...schema.errors import PipelineError
+from ..blocks.block import Block
+from ..execution.lap import Lap
+from .base import ENDLESS, After, Operator, Piece, State
+
+
+class Feed:
+    """A cursor on an operator's rows. Its pieces also answer `after(0)`: the state before them.
+
+    `at` is the next row's ordinal, and `mark()` the state just before that row.
+    """
+
+    def __init__(self, operator: Operator, lap: Lap, state: State) -> None:
+        self.at: int = state.get("at", 0)
+        self.mark: Callable[[], State] = state.copy
+        self._pieces = operator.open(lap, state)
+        self._ready: deque[Piece] = deque()
+        self._read = self.at
+        self._error: PipelineError | None = None
+
+    def __iter__(self) -> Iterator[Piece]:
+        return iter(self.pull, None)
+
+    @property
+    def failed(self) -> bool:
+        """Whether an error follows the rows that are ready."""
+        return self._error is not None
+
+    def fill(self, count: int) -> int:
+        """Read ahead until `count` rows are ready, if there are that many, and say how many are."""
+        while self._read - self.at < count and self._error is None:
+            try:
+                piece = next(self._pieces, None)
+            except PipelineError as error:
+                self._error = error
+                break
+            if piece is None:
+                break
+            self._ready.append(piece)
+            self._read += len(piece.block)
+        return self._read - self.at
+
+    def pull(self, most: int = ENDLESS) -> Piece | None:
+        """Whatever rows are at hand, up to `most`. None at the end."""
+        if not self.fill(1):
+            return self.gather(1)
+        first = self._ready[0]
+        return self.gather(min(most, first.start + len(first.block) - self.at))
+
+    def gather(self, count: int) -> Piece | None:
+        """Exactly `count` rows, or the last ones. None at the end."""
+        available = self.fill(count)
+        if available < count and self._error is not None:
+            raise self._error
+        return self._consume(min(count, available)) if available and count else None
+
+    def gather_groups(self, size: int) -> Piece | None:
+        """As many whole groups of `size` rows as are at hand: at least one, or the last rows."""
+        return self.gather(max(size, self.fill(size) // size * size))
+
+    def _consume(self, count: int) -> Piece:
+        start, stop, before = self.at, self.at + count, self.mark
+        blocks, parts = [], []
+        while self.at < stop:
+            block, first, after = self._ready[0]
+            end = min(stop, first + len(block))
+            blocks.append(block.slice(self.at - first, end - first))
+            parts.append((first, end, after))
+            self.at, self.mark = end, partial(after, end - first)
+            if end == first + len(block):
+                self._ready.popleft()
+        return Piece(Block.concat(blocks), start, partial(_state_at, before, parts, start))
+
+
+def holding(after: After, **fields: object) -> After:
+    """The `After` of an operator that is in step with its input, whose state is under "input"."""
+    return lambda rows: {"input": after(rows), **fields}
+
+
+def _state_at(
+    before: Callable[[], State], parts: list[tuple[int, int, After]], start: int, rows: int
+) -> State:
+    if rows == 0:
+        return before()
+    first, _, after = next(part for part in parts if start + rows <= part[1])
+    return after(start + rows - first)

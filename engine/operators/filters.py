@@ -1,0 +1,134 @@
+"""Operators that drop rows: by a user's predicate, or because they failed."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...schema.column import describe
+from ...schema.errors import PipelineError, SchemaError
+from ...schema.types import Array
+from ..blocks import cells
+from ..blocks.block import Block
+from ..draws import Draws
+from ..execution.lap import DrawSite, Lap
+from ..execution.lookahead import ahead
+from ..execution.runtime import Skipped
+from ..execution.task import Stage, Workers
+from ..execution.work import Work
+from .base import After, Operator, Piece, State, Stream
+from .feed import Feed
+from .user_code import call_rows, survivors
+
+_MOST_WARNINGS = 10
+
+
+def keeping(after: After, rows: Array) -> After:
+    """The `After` of an operator that keeps these rows of a piece, in order."""
+    return lambda count: {"input": after(int(rows[count - 1]) + 1)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Filter(Operator):
+    predicate: Callable[..., Any]
+    input_columns: tuple[str, ...] | None
+    workers: Workers
+    site: DrawSite
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return self.input_columns or self.source.columns
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        return (Stage(self.name, partial(_verdicts, self.predicate), self.workers),)
+
+    def check(self) -> None:
+        self.require(self.reads)
+
+    def needs(self, wanted: frozenset[str]) -> Iterable[str]:
+        return wanted.union(self.reads)
+
+    def narrowed(self, wanted: frozenset[str]) -> Operator:
+        return replace(self, input_columns=self.reads)
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        self.check()
+        feed, pace = Feed(self.source, lap, state.get("input", {})), lap.runtime.pace(self.name)
+
+        def requests() -> Iterator[tuple[Work, Piece]]:
+            while piece := feed.pull(pace.rows):
+                block = piece.block.using(self.reads)
+                args = (Draws(lap.key(self.site), piece.ordinals),)
+                work = lap.work(
+                    self.stages[0], block.select(self.reads), args=args, ordinals=piece.ordinals
+                )
+                yield work, piece._replace(block=block)
+
+        for verdicts, piece in ahead(requests(), lap, pace):
+            rows = np.flatnonzero(np.asarray(verdicts.columns["keep"]))
+            yield piece.block.with_faults(verdicts.faults).take(rows), keeping(piece.after, rows)
+
+
+def _verdicts(predicate: Callable[..., Any], block: Block, draws: Draws) -> Block:
+    """Which rows to keep. A failed row is kept, so that its error is raised."""
+    rows = block.sound_rows()
+    sound = block if len(rows) == len(block) else block.take(rows)
+    inputs = zip(*map(cells.export, sound.columns.values()), strict=True)
+    results = cells.collector(["the predicate's result"], split=_truth)
+    failures = call_rows(predicate, inputs, Draws(draws.key, draws.ordinals[rows]), results)
+    keep = np.ones(len(block), np.bool_)
+    if results.count:
+        keep[rows[survivors(len(rows), failures)]] = cells.collected(results)[0]
+    faults = [block.fault(rows[i], error, draws.ordinals[rows[i]]) for i, error in failures.items()]
+    return Block({"keep": keep}, len(block), faults)
+
+
+def _truth(result: Any) -> tuple[bool]:
+    if result is None or getattr(result, "size", 1) != 1:
+        raise SchemaError(f"the predicate must return one truth value, not {describe(result)}")
+    return (bool(result),)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SkipErrors(Operator):
+    """Its count needs no state of its own: it is the rows that went in, less those that came out."""
+
+    limit: int | None
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        feed = Feed(self.source, lap, state.get("input", {}))
+        count = feed.at - state.get("at", 0)
+        for block, _, after in feed:
+            errors = {fault.row: fault.error for fault in reversed(block.faults)}
+            start = 0
+            for row in sorted(errors):
+                # Rows go out before the next drop is counted, so nothing is reported early.
+                yield block.slice(start, row), keeping(after, np.arange(start, row))
+                start, count = row + 1, count + 1
+                self._report(errors[row], count, lap)
+            yield block.slice(start, len(block)), keeping(after, np.arange(start, len(block)))
+
+    def _report(self, error: PipelineError, count: int, lap: Lap) -> None:
+        if self.limit is not None and count > self.limit:
+            raise type(error)(
+                f"more rows failed than the limit of {self.limit}; the last: {error}",
+                stage=self.name,
+                path=error.path,
+                record=error.record,
+                column=error.column,
+            ) from error
+        if error.__cause__ is not None:
+            # The report outlives the block, and must not keep it in memory.
+            traceback.clear_frames(error.__cause__.__traceback__)
+        lap.runtime.skipped.append(Skipped(error, lap.epoch, count))
+        if count <= _MOST_WARNINGS:
+            more = " (see the iterator's skipped() for further ones)" * (count == _MOST_WARNINGS)
+            message = f"{self.name} dropped failed row {count} of this pass{more}: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=1)

@@ -1,0 +1,239 @@
+"""Operators that choose and reorder the rows of one input, and never look inside them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...schema.errors import PipelineError
+from ...schema.types import Array
+from ..blocks.block import Block
+from ..execution.lap import DrawSite, Lap
+from ..execution.lookahead import ahead
+from ..execution.task import Place, Stage
+from ..execution.work import Work
+from ..kernels import hashing
+from .base import ENDLESS, After, Operator, State, Stream
+from .deferring import Deferring
+from .feed import Feed, holding
+from .filters import keeping
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reorder(Operator):
+    """On indexed input, this is arithmetic on positions: rows are read last."""
+
+    @cached_property
+    def indexed(self) -> bool:
+        return all(item.indexed for item in self.inputs)
+
+    @cached_property
+    def varies(self) -> bool:
+        return any(item.varies for item in self.inputs)
+
+    def needs(self, wanted: frozenset[str]) -> Iterable[str]:
+        return wanted
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        return self.source.reach(limit, lap)
+
+    def locate(self, positions: Array, lap: Lap) -> Array:
+        """The input's positions for these positions of the output."""
+        return positions
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        return self.source.take(self.locate(positions, lap), lap)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Take(Reorder):
+    count: int
+
+    @cached_property
+    def endless(self) -> bool:
+        return False
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        return self.source.reach(min(limit, self.count), lap)
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        feed = Feed(self.source, lap, state)
+        while feed.at < self.count and (piece := feed.pull(self.count - feed.at)):
+            yield piece.block, piece.after
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stride(Reorder, Deferring):
+    """Every `step`-th row from `first` on: `skip` and `shard`."""
+
+    first: int
+    step: int
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        rows = self.source.reach(self.first + (limit - 1) * self.step + 1, lap) if limit else 0
+        return max(0, -((self.first - rows) // self.step))
+
+    def locate(self, positions: Array, lap: Lap) -> Array:
+        return self.first + positions * self.step
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        feed, pace = Feed(self.feeder, lap, state.get("input", {})), lap.runtime.pace(self.name)
+
+        def selections() -> Iterable[tuple[Block, Array, After]]:
+            while piece := feed.pull(pace.rows * self.step if self.deferred else ENDLESS):
+                behind = self.first - piece.start
+                rows = np.arange(max(behind, behind % self.step), len(piece.block), self.step)
+                if len(rows):
+                    yield piece.block.take(rows), piece.start + rows, keeping(piece.after, rows)
+
+        if not self.deferred:
+            return ((block, after) for block, _, after in selections())
+        return ahead(((self.catch_up(b, o, lap), after) for b, o, after in selections()), lap, pace)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EvenShard(Reorder):
+    """One of `count` equally long shards of an indexed input, wrapping round to fill the last.
+
+    Its rows are every `count`-th or, if `contiguous`, one stretch.
+    """
+
+    count: int
+    shard_id: int
+    contiguous: bool = False
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        return -(-self.source.reach(limit * self.count, lap) // self.count)
+
+    def locate(self, positions: Array, lap: Lap) -> Array:
+        total = self.source.reach(ENDLESS, lap)
+        if self.contiguous:
+            return (positions + self.shard_id * -(-total // self.count)) % total
+        return (positions * self.count + self.shard_id) % total
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shuffle(Reorder):
+    """Permutes consecutive windows of rows. A window of `ENDLESS` rows is a global shuffle."""
+
+    window: int
+    site: DrawSite
+
+    @cached_property
+    def varies(self) -> bool:
+        return True
+
+    def locate(self, positions: Array, lap: Lap) -> Array:
+        window_end = (int(positions.max()) // self.window + 1) * self.window
+        total = self.source.reach(window_end, lap)
+        return hashing.permute(lap.key(self.site), positions, self.window, total)
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        feed, pace = Feed(self.source, lap, state.get("input", {})), lap.runtime.pace(self.name)
+        at = state.get("at", 0)
+        while piece := feed.gather_groups(self.window):
+            block = piece.block
+            # A large window goes out in parts, so that it is never held twice.
+            step = max(1, len(block) * pace.most_bytes // max(block.nbytes, 1))
+            while at < feed.at:
+                positions = np.arange(at, min(at + step, feed.at))
+                rows = hashing.permute(lap.key(self.site), positions, self.window, feed.at)
+                after = partial(self._state, piece.after, at - piece.start)
+                yield block.take(rows - piece.start), after
+                at += len(rows)
+
+    def _state(self, after: After, offset: int, rows: int) -> State:
+        return {"input": after((offset + rows) // self.window * self.window)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Part(Reorder):
+    """One part of a `split`: a fixed stretch of an input whose own orders are held still."""
+
+    first: int
+    count: int
+    total: int
+    seed: int
+    randomize: bool
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        found = self.source.reach(ENDLESS, self._held_still(lap))
+        if found != self.total:
+            raise PipelineError(f"the input had {self.total} rows when it was split, now {found}")
+        return min(limit, self.count)
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        positions = positions + self.first
+        if self.randomize:
+            key = hashing.combine(self.seed, 0)
+            positions = hashing.permute(key, positions, self.total, self.total)
+        return self.source.take(positions, self._held_still(lap))
+
+    def _held_still(self, lap: Lap) -> Lap:
+        return lap._replace(fixed_order=hashing.combine(self.seed, 1))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Repeat(Reorder):
+    count: int | None
+    level: int
+
+    @cached_property
+    def endless(self) -> bool:
+        return self.count is None or self.source.endless
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        if self.count is None and limit >= ENDLESS and not self.indexed:
+            return limit
+        rows = self.source.reach(limit, lap)
+        return min(limit, rows * (self.count or limit))
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        passes, within = np.divmod(positions, self.source.reach(int(positions.max()) + 1, lap))
+        if not self.source.varies:
+            return self.source.take(within, lap)
+        parts, order = grouped(passes, within)
+        works = [self.source.take(rows, lap.branch(self.level, number)) for number, rows in parts]
+        return works[0] if len(works) == 1 else lap.work(self._merge, *works, args=(order,))
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        resumed = state.get("input", {})
+        for number in itertools.count(state.get("pass", 0)):
+            if number == self.count:
+                return
+            feed = Feed(self.source, lap.branch(self.level, number), resumed)
+            for piece in feed:
+                yield piece.block, holding(piece.after, **{"pass": number})
+            if feed.at == 0 and self.count is None:
+                return
+            resumed = {}
+
+    @cached_property
+    def _merge(self) -> Stage:
+        return Stage(self.name, _merge, Place.GLUE)
+
+
+def grouped(keys: Array, values: Array) -> tuple[list[tuple[int, Array]], Array | None]:
+    """The values of each key, and the rows (if any) that put the joined groups back in order."""
+    order = None
+    if (keys[1:] < keys[:-1]).any():
+        by_key = np.argsort(keys, kind="stable")
+        keys, values, order = keys[by_key], values[by_key], np.empty_like(by_key)
+        order[by_key] = np.arange(len(by_key))
+    starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
+    return [(int(keys[a]), values[a:b]) for a, b in itertools.pairwise(starts)], order
+
+
+def merged(blocks: list[Block], order: Array | None) -> Block:
+    block = Block.concat(blocks)
+    return block if order is None else block.take(order)
+
+
+def _merge(*blocks_then_order: Any) -> Block:
+    *blocks, order = blocks_then_order
+    return merged(blocks, order)

@@ -1,0 +1,184 @@
+"""Operators that turn each row into one row. They add nothing to the state."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ...schema.column import ColumnSpec, mismatch
+from ...schema.errors import SchemaError
+from ...schema.types import Array
+from ..blocks import columns as column_math
+from ..blocks.block import Block, Fault
+from ..execution.lap import Lap
+from ..execution.lookahead import ahead
+from ..execution.task import Place, Stage, Workers
+from ..execution.work import Work
+from .base import ENDLESS, Operator, State, Stream
+from .feed import Feed
+
+# A take that costs more than this is shared among workers, even within one batch.
+_USER_TASK_SECONDS = 0.1
+_BUILT_IN_TASK_SECONDS = 0.5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RowWise(Operator):
+    """Stays indexed on indexed input, so only the rows that are asked for pass through it."""
+
+    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
+        """The output for the input rows that have these ordinals."""
+        raise NotImplementedError
+
+    @cached_property
+    def indexed(self) -> bool:
+        return self.source.indexed
+
+    @cached_property
+    def varies(self) -> bool:
+        return self.source.varies
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        return self.source.reach(limit, lap)
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        def whole(part: Array) -> Work:
+            return self.apply(self.source.take(part, lap), part, lap)
+
+        return shared_among_workers(whole, positions, self, lap)
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        feed, pace = Feed(self.source, lap, state), lap.runtime.pace(self.name)
+        pieces = iter(lambda: feed.pull(pace.rows if self.stages else ENDLESS), None)
+        requests = ((self.apply(p.block, p.ordinals, lap), p.after) for p in pieces)
+        return ahead(requests, lap, pace)
+
+
+def shared_among_workers(
+    take: Callable[[Array], Work], positions: Array, operator: Operator, lap: Lap
+) -> Work:
+    """`take(positions)`, cut into several tasks if one would keep the other workers waiting."""
+    wanted = max((_tasks(stage, positions, lap) for stage in operator.stages), default=1)
+    parts = min(len(positions), wanted)
+    if parts < 2:
+        return take(positions)
+    join = Stage(f"{operator.name} (joining)", _join, Place.CALLER)
+    return lap.work(join, *map(take, np.array_split(positions, parts)))
+
+
+def _tasks(stage: Stage, positions: Array, lap: Lap) -> int:
+    workers, totals = lap.executor(stage).workers, lap.runtime.meter.totals[stage.name]
+    is_user_code = isinstance(stage.place, Workers)
+    if workers < 2 or not totals.task_rows:
+        return workers if is_user_code else 1
+    cost = totals.task_cost / totals.task_rows * len(positions)
+    return math.ceil(cost / (_USER_TASK_SECONDS if is_user_code else _BUILT_IN_TASK_SECONDS))
+
+
+def _join(*blocks: Block) -> Block:
+    return Block.concat(blocks)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Project(RowWise):
+    names: tuple[str, ...]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return self.names
+
+    def check(self) -> None:
+        self.require(self.names)
+
+    def needs(self, wanted: frozenset[str]) -> Iterable[str]:
+        return self.names
+
+    def narrowed(self, wanted: frozenset[str]) -> Operator:
+        return replace(self, names=tuple(name for name in self.names if name in wanted))
+
+    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
+        return lap.work(self._stage, rows)
+
+    @cached_property
+    def _stage(self) -> Stage:
+        return Stage(self.name, partial(Block.select, names=self.names), Place.GLUE)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rename(RowWise):
+    new_names: Mapping[str, str]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.new_names.get(name, name) for name in self.source.columns)
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        old = self.source.declared
+        pairs = zip(self.source.columns, self.columns, strict=True)
+        return {new: replace(old[name], name=new) for name, new in pairs if name in old}
+
+    def check(self) -> None:
+        self.require(self.new_names)
+        self.refuse_clashes()
+
+    def needs(self, wanted: frozenset[str]) -> Iterable[str]:
+        return (name for name in self.source.columns if self.new_names.get(name, name) in wanted)
+
+    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
+        return lap.work(self._stage, rows)
+
+    @cached_property
+    def _stage(self) -> Stage:
+        return Stage(self.name, partial(_rename, self.new_names), Place.GLUE)
+
+
+def _rename(new_names: Mapping[str, str], block: Block) -> Block:
+    columns = {new_names.get(name, name): column for name, column in block.columns.items()}
+    faults = (
+        f._replace(column=f.column and new_names.get(f.column, f.column)) for f in block.faults
+    )
+    return Block(columns, len(block), faults, block.origin)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validate(RowWise):
+    specs: tuple[ColumnSpec, ...]
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        return {**self.source.declared, **{spec.name: spec for spec in self.specs}}
+
+    def check(self) -> None:
+        self.require(spec.name for spec in self.specs)
+
+    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
+        return lap.work(self._stage, rows, args=(ordinals,))
+
+    @cached_property
+    def _stage(self) -> Stage:
+        return Stage(self.name, partial(_validate, self.specs), Place.GLUE)
+
+
+def _validate(specs: tuple[ColumnSpec, ...], block: Block, ordinals: Array) -> Block:
+    faults = [
+        fault
+        for spec in specs
+        for fault in cell_faults(block, spec.name, partial(mismatch, spec=spec), ordinals)
+    ]
+    return block.with_faults(faults).using([spec.name for spec in specs])
+
+
+def cell_faults(
+    block: Block, name: str, problem: Callable[[object], SchemaError | None], ordinals: Array
+) -> list[Fault]:
+    """A fault for each cell with a problem of type or shape. One cell speaks for all like it."""
+    column = block.columns[name]
+    if not any(problem(column_math.cell_at(column, row)) for row in column_math.samples(column)):
+        return []
+    problems = enumerate(map(problem, column_math.views(column)))
+    return [block.fault(row, error, ordinals[row], name) for row, error in problems if error]

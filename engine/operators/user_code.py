@@ -1,0 +1,108 @@
+"""Calls a user's function row by row: the one place where the engine pays for Python."""
+
+from __future__ import annotations
+
+import random
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...schema.errors import PipelineError, SchemaError
+from ...schema.types import Array
+from ..draws import Draws, RowScope
+from ..kernels.rows import RowCollector
+
+# The error of each row that failed, by its index among the rows tried.
+Failures: TypeAlias = dict[int, PipelineError]
+
+
+def call_rows(
+    function: Callable[..., Any],
+    rows: Iterable[tuple[Any, ...]],
+    draws: Draws,
+    results: RowCollector,
+    seed_global_rng: bool = False,
+) -> Failures:
+    """Add `function(*row)` to `results` for each row. A row that fails adds nothing."""
+    failures: Failures = {}
+    scope, add = RowScope(draws.key), results.add
+    if seed_global_rng:
+        function = _seeding(function, scope)
+    with scope.entered(), _global_generators_kept() if seed_global_rng else nullcontext():
+        for scope.ordinal, row in zip(draws.ordinals.tolist(), rows, strict=True):
+            try:
+                result = function(*row)
+            except Exception as error:
+                failures[results.count + len(failures)] = user_error(error)
+                continue
+            try:
+                add(result)
+            except Exception as error:
+                failures[results.count + len(failures)] = bad_value(error)
+    return failures
+
+
+def user_error(error: Exception) -> PipelineError:
+    """An error of this stage, even if what the user's code raised was another pipeline's."""
+    failure = PipelineError(f"{type(error).__name__}: {error}")
+    failure.__cause__ = error
+    return failure
+
+
+def bad_value(error: Exception) -> PipelineError:
+    return error if isinstance(error, SchemaError) else user_error(error)
+
+
+def survivors(count: int, failures: Failures) -> Array:
+    return np.delete(np.arange(count), list(failures)) if failures else np.arange(count)
+
+
+def values_by_key(names: Sequence[str], advice: str | None, row: Any) -> tuple[Any, ...]:
+    """A dict row's values in column order. Other keys are refused if there is `advice` for that."""
+    if not isinstance(row, Mapping):
+        raise SchemaError(f"expected the row as a dict, found a {type(row).__name__}")
+    for name in names:
+        if name not in row:
+            raise SchemaError(f"the row has no such key, only {list(row)}", column=name)
+    if advice and len(row) > len(names):
+        extra = next(key for key in row if key not in names)
+        raise SchemaError(f"the key is not among {list(names)}; {advice}", column=str(extra))
+    return tuple(row[name] for name in names)
+
+
+def label_of(function: object) -> str:
+    """A name for a user's callable, found without running any of its code."""
+    if type(function) in (FunctionType, MethodType, BuiltinFunctionType, np.ufunc):
+        return str(getattr(function, "__name__", "method"))
+    return type(function).__name__
+
+
+def _seeding(function: Callable[..., Any], scope: RowScope) -> Callable[..., Any]:
+    def seeded(*row: Any) -> Any:
+        seed = scope.seed()
+        random.seed(seed)
+        # The extra word keeps NumPy's Mersenne Twister apart from Python's.
+        np.random.seed([seed >> 32, seed & 0xFFFFFFFF, 1])
+        if torch := sys.modules.get("torch"):
+            torch.default_generator.manual_seed(seed)
+        return function(*row)
+
+    return seeded
+
+
+@contextmanager
+def _global_generators_kept() -> Iterator[None]:
+    torch = sys.modules.get("torch")
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    torch_state = torch and torch.get_rng_state()
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        if torch:
+            torch.set_rng_state(torch_state)
