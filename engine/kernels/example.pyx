@@ -4,7 +4,7 @@
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
 import numpy as np
@@ -183,7 +183,7 @@ cdef Span span_of(bytes data):
 
 
 cdef ValueType value_type(stored, kinds):
-    cdef ValueType result = ValueType(STORE_INTEGERS, stored.itemsize, 0, 0, 1)
+    cdef ValueType result = ValueType(STORE_INTEGERS, stored.itemsize, 0, INT64_MIN, INT64_MAX)
     result.kinds = sum(1 << kind for kind in kinds)
     if stored.kind in "SU":
         result.storage, result.width = STORE_STRINGS, sizeof(Span)
@@ -191,8 +191,10 @@ cdef ValueType value_type(stored, kinds):
         result.storage, result.width = STORE_HALVES, sizeof(float)
     elif stored.kind == "f":
         result.storage = STORE_FLOATS
-    elif stored.kind != "b":
-        result.lowest, result.highest = np.iinfo(stored).min, min(np.iinfo(stored).max, 2**63 - 1)
+    elif stored.kind == "b":
+        result.lowest, result.highest = 0, 1
+    else:
+        result.lowest, result.highest = np.iinfo(stored).min, min(np.iinfo(stored).max, INT64_MAX)
     return result
 
 

@@ -55,6 +55,14 @@ def gather(const uint8_t[::1] paths, const int64_t[:, ::1] files, const int64_t[
     return failure, file
 
 
+def fill(const char *path, int64_t size, int64_t modified, int64_t offset, uint8_t[::1] out):
+    cdef Span span = Span(0, offset, out.shape[0], 0)
+    cdef int failure
+    with nogil:
+        failure = read_file(path, size, modified, &span, &span + 1, &out[0], NULL)
+    return failure
+
+
 cdef int read_file(const char *path, int64_t size, int64_t modified, const Span *span,
                    const Span *stop, uint8_t *out, uint8_t *scratch) noexcept nogil:
     cdef struct_stat status

@@ -50,7 +50,7 @@ class TFRecordFormat(SpanFormat):
         frames = next(self.frames(file), None)
         if frames is None:
             return None
-        first = Records.framed(frames, file, 0)[:1]
+        first = Records.framed(frames, file, 0).slice(0, 1)
         try:
             for fault in Decoder(()).decode(first).faults:
                 raise fault.error

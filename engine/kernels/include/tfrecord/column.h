@@ -2,10 +2,9 @@
 #ifndef FEEDLINE_COLUMN_H
 #define FEEDLINE_COLUMN_H
 
-#include "feature.h"
+#include "scalar.h"
 
 enum { ANY_COUNT = -1, NO_STEPS = 0 };
-enum { ENTRY_KEY = TAG(1, DELIMITED), ENTRY_VALUE = TAG(2, DELIMITED), LIST_ITEM = TAG(1, DELIMITED) };
 
 typedef struct {
     Span name;
@@ -17,11 +16,12 @@ typedef struct {
     bool is_sequence;   /* declared as one, so that the records are meant to be SequenceExamples */
 } ColumnPlan;
 
-typedef struct {
+typedef struct Column {
     int64_t row; /* the last one in which this column was found */
     /* With ANY_COUNT, where each row starts: in `values` or, if steps have ANY_COUNT, in `steps`. */
     int64_t *offsets;
-    Kind scalar_kind; /* the kind of which one value may be stored as it is, if any */
+    ScalarPattern pattern;
+    struct Column *successor; /* a guess: what came next in an earlier record */
     Buffer values;
     ColumnPlan plan;
     Buffer steps;     /* int64: where each step starts in `values`, and where the last ends */
@@ -37,12 +37,10 @@ static inline int64_t value_count(const Column *column) {
 static inline bool is_nested(const Column *column) { return column->plan.step_count == ANY_COUNT; }
 
 static bool column_open(Column *column, const ColumnPlan *plan, int64_t rows) {
-    *column = (Column){.row = -1, .plan = *plan};
+    *column = (Column){.row = -1, .successor = column, .plan = *plan};
     bool varies = plan->count == ANY_COUNT;
-    if (varies ? plan->item_count == 1 && !is_nested(column) : plan->count == 1) {
-        if (plan->type.storage == STORE_INTEGERS) column->scalar_kind = INT64_LIST;
-        if (plan->type.storage == STORE_FLOATS && plan->type.width == 4) column->scalar_kind = FLOAT_LIST;
-    }
+    if (varies ? plan->item_count == 1 && !is_nested(column) : plan->count == 1)
+        column->pattern = scalar_pattern(plan->name, &plan->type);
     if (is_nested(column)) buffer_append_int64(&column->steps, 0);
     if (column->steps.exhausted || (varies && !(column->offsets = calloc(rows + 1, sizeof(int64_t)))))
         return false;
@@ -92,6 +90,24 @@ static void blank_cell(Column *column, int64_t row) {
     begin_cell(column, row);
     if (column->offsets) column->offsets[row + 1] = column->offsets[row];
     else memset(column->values.data + column->values.size, 0, column->plan.count * column->plan.type.width);
+}
+
+/* A cell from a `ScalarPattern`. False leaves it to `read_feature_entry`. */
+static inline bool store_scalar(Column *column, int64_t row, uint64_t value) {
+    const ValueType *type = &column->plan.type;
+    if (!LIKELY(column->row != row && value <= (uint64_t)type->highest)) return false;
+    size_t position = row * type->width;
+    if (column->offsets) {
+        position = column->offsets[row] * type->width;
+        if (position >= column->values.capacity) return false;
+        column->offsets[row + 1] = column->offsets[row] + 1;
+    }
+    column->row = row;
+    uint8_t *slot = column->values.data + position;
+    memcpy(slot, &value, sizeof value);
+    /* A table has more columns than the CPU can follow by itself. */
+    __builtin_prefetch((void *)((uintptr_t)slot + 128), 1);
+    return true;
 }
 
 static inline Feature begin_feature(Column *column, Buffer *scratch) {

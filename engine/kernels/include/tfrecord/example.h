@@ -11,6 +11,8 @@
 #ifndef FEEDLINE_EXAMPLE_H
 #define FEEDLINE_EXAMPLE_H
 
+#include <stddef.h>
+
 #include "column.h"
 #include "framing.h"
 
@@ -30,8 +32,9 @@ typedef struct {
 typedef struct {
     Column *columns;
     int64_t column_count;
-    Slot *slots; /* a sparse hash table of names, so that no order of keys is slower than another */
+    Slot *slots; /* a sparse hash table of names */
     int slot_bits;
+    Column *latest; /* the last that `read_scalars` filled, or NULL if it could fill none */
     bool reads_steps;
     const uint8_t *readable_end;
     int64_t row;
@@ -75,6 +78,7 @@ static bool parser_open(Parser *parser, const ColumnPlan *plans, int64_t count, 
         if (!column_open(column, plan, rows)) return false;
         uint64_t head = name_head(plan->name);
         *find_slot(parser, plan->name, head) = (Slot){head, span_size(plan->name), column};
+        if (column->pattern.kind) parser->latest = column;
         parser->reads_steps |= plan->step_count != NO_STEPS;
     }
     return true;
@@ -94,63 +98,52 @@ static inline bool read_key(Span entry, Span *key) {
     return is_finished(entry);
 }
 
-/* Store the one number that `size` bytes hold, if it is one and fits. Eight bytes are readable. */
-static inline bool store_scalar(Column *column, int64_t row, const uint8_t *bytes, size_t size) {
-    uint64_t value = load64(bytes);
-    if (column->scalar_kind == INT64_LIST) {
-        uint64_t stops = ~value & CONTINUATION_BITS;
-        if (!stops || (size_t)__builtin_ctzll(stops) + 1 != 8 * size) return false;
-        value = join_septets(value & (stops ^ (stops - 1)));
-        if (value > (uint64_t)column->plan.type.highest) return false;
-    } else if (column->scalar_kind != FLOAT_LIST || size != sizeof(float)) {
-        return false;
-    }
-    size_t position = (column->offsets ? column->offsets[row] : row) * column->plan.type.width;
-    if (column->offsets) {
-        if (position >= column->values.capacity) return false;
-        column->offsets[row + 1] = column->offsets[row] + 1;
-    }
-    memcpy(column->values.data + position, &value, sizeof value);
-    column->row = row;
-    return true;
+/* Where an entry ends if it is spelled plainly, as key and then value, and NULL otherwise. */
+static inline const uint8_t *peek_at_key(const uint8_t *entry, Span *key) {
+    const size_t size = entry[1], key_size = entry[3];
+    *key = (Span){entry + 4, entry + 4 + key_size};
+    bool is_plain = (load32(entry) & 0x80FF80FFu) == (LIST_ITEM | ENTRY_KEY << 16) && key_size &&
+                    key_size + 4 <= size && key->end[0] == ENTRY_VALUE &&
+                    key->end[1] == size - key_size - 4;
+    return is_plain ? entry + 2 + size : NULL;
 }
 
-/* Tables are mostly entries of one number, which every common writer spells as
- *
- *   0A size  0A key-size key  12 n+4  kind n+2  0A n  (n bytes)
- *
- * Take such entries, and short unwanted ones, with a few word compares. Stops at anything else. */
-static inline const uint8_t *read_plain_entries(Parser *parser, const uint8_t *at, const uint8_t *end) {
+/* Take entries of one number, and pass over short unwanted ones. Stops at anything else. */
+static __attribute__((noinline)) const uint8_t *read_scalars(Parser *parser, Span entries) {
     const int64_t row = parser->row;
+    const ptrdiff_t safe = parser->readable_end - entries.at - SCALAR_REACH;
+    const uint8_t *const stop = safe <= 0 ? entries.at : safe < (ptrdiff_t)span_size(entries) ? entries.at + safe : entries.end;
+    Column *previous = parser->latest;
     int64_t stored = 0;
-    /* Words are loaded past an entry's end, never by more than this. */
-    for (const ptrdiff_t reach = 2 + 127 + 16; at < end && parser->readable_end - at >= reach;) {
-        const size_t size = at[1], key_size = at[3];
-        const uint8_t *value = at + 4 + key_size, *next = at + 2 + size;
-        if ((load32(at) & 0x80FF80FFu) != (LIST_ITEM | ENTRY_KEY << 16) || !key_size ||
-            key_size + 4 > size || next > end)
-            break;
-        const uint64_t headers = load64(value), value_size = size - key_size - 4;
-        if ((headers & 0xFFFF) != (ENTRY_VALUE | value_size << 8)) break;
-        const uint64_t head = low_bytes(load64(at + 4), key_size < 8 ? key_size : 8);
-        Column *column = find_slot(parser, (Span){at + 4, value}, head)->column;
-        if (column) {
-            const uint64_t n = value_size - 4;
-            const uint32_t list = TAG(column->scalar_kind, DELIMITED) | (n + 2) << 8 | LIST_ITEM << 16 | n << 24;
-            if ((uint32_t)(headers >> 16) != list || column->row == row ||
-                !store_scalar(column, row, value + 6, n))
-                break;
-            stored++;
+    while (entries.at < stop) {
+        Column *column = previous->successor;
+        uint64_t value;
+        size_t size = match_scalar(&column->pattern, entries.at, &value);
+        if (!LIKELY(size)) {
+            Span key;
+            const uint8_t *next = peek_at_key(entries.at, &key);
+            if (!next || next > entries.end) break;
+            uint64_t head = low_bytes(load64(key.at), span_size(key) < 8 ? span_size(key) : 8);
+            if (!(column = find_slot(parser, key, head)->column)) {
+                entries.at = next;
+                continue;
+            }
+            if (!(size = match_scalar(&column->pattern, entries.at, &value))) break;
+            previous->successor = column;
         }
-        at = next;
+        if (!LIKELY(size <= span_size(entries) && store_scalar(column, row, value))) break;
+        entries.at += size;
+        previous = column;
+        stored++;
     }
+    parser->latest = previous;
     parser->sound_cells += stored;
-    return at;
+    return entries.at;
 }
 
 static bool read_features(Parser *parser, Span features) {
     for (Span entry, key;;) {
-        features.at = read_plain_entries(parser, features.at, features.end);
+        if (parser->latest) features.at = read_scalars(parser, features);
         if (!next_with_tag(&features, LIST_ITEM, &entry)) return is_finished(features);
         if (!read_key(entry, &key)) return false;
         Column *column = find_slot(parser, key, name_head(key))->column;

@@ -6,6 +6,8 @@
 
 #include "varints.h"
 
+enum { ENTRY_KEY = TAG(1, DELIMITED), ENTRY_VALUE = TAG(2, DELIMITED), LIST_ITEM = TAG(1, DELIMITED) };
+
 /* The field numbers of Feature's `kind`. */
 typedef enum { NO_KIND, BYTES_LIST, FLOAT_LIST, INT64_LIST } Kind;
 
@@ -38,7 +40,7 @@ typedef struct {
     Storage storage;
     int64_t width;            /* bytes a value */
     int64_t kinds;            /* bit k is set if Kind k is accepted */
-    int64_t lowest, highest;  /* of stored integers */
+    int64_t lowest, highest;  /* of stored integers; all of int64 for other types */
 } ValueType;
 
 /* A feature may come in pieces: lists of one kind add up, and another kind starts afresh. */
@@ -142,7 +144,7 @@ static inline bool append_list(Feature *feature, Span list) {
     const uint32_t unpacked = TAG(1, kind == INT64_LIST ? VARINT : kind == FLOAT_LIST ? FIXED32 : DELIMITED);
     Field field;
     while (next_field(&list, &field)) {
-        if (field.tag != TAG(1, DELIMITED) && field.tag != unpacked) continue;
+        if (field.tag != LIST_ITEM && field.tag != unpacked) continue;
         if (kind != BYTES_LIST && !span_size(field.bytes)) continue;
         if (!(feature->type->kinds >> kind & 1)) feature->problem = (Problem){WRONG_KIND, kind};
         else if (kind == BYTES_LIST) append_string(feature, field.bytes);
