@@ -218,7 +218,7 @@ def test_what_cannot_be_unpickled_is_an_error_for_that_job_alone(pool):
             return int, ("not a number",)
 
     bomb = Bomb()
-    with pytest.raises(PipelineError, match="cannot unpickle.*not a number"):
+    with pytest.raises(PipelineError, match=r"cannot unpickle.*not a number"):
         run(pool, lambda: bomb)
     with pytest.raises(ValueError, match="not a number"):
         run(pool, Bomb)
@@ -279,7 +279,7 @@ def test_an_idle_worker_is_replaced(forked):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_three_deaths_fail_one_job_and_not_the_pool(forked):
-    with pytest.raises(PipelineError, match="the stage: 3 workers died on rows 3-5.*SIGKILL"):
+    with pytest.raises(PipelineError, match=r"the stage: 3 workers died on rows 3-5.*SIGKILL"):
         run(forked, lambda: os.kill(os.getpid(), signal.SIGKILL))
     assert run(forked, abs, -1) == 1
 
@@ -291,7 +291,7 @@ def test_workers_that_cannot_start_are_an_error(monkeypatch):
         future = executor.submit(Call(abs, -1))
         wait([future], 60)
     monkeypatch.undo()
-    with pytest.raises(PipelineError, match="keep dying.*status 1"):
+    with pytest.raises(PipelineError, match=r"keep dying.*status 1"):
         future.result(0)
 
 
