@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from ....schema.types import Array
 from ...blocks.block import Origin
-from .storage import File, read_spans
+from .storage import File
 
 
 class Frames(NamedTuple):
@@ -43,8 +42,9 @@ class Records:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: slice) -> Records:
+    def slice(self, start: int, stop: int) -> Records:
         """A run of records that lie in order, with only their part of the data."""
+        rows = np.s_[start:stop]
         starts, lengths = self.starts[rows], self.lengths[rows]
         return Records(
             self.data[starts[0] : starts[-1] + lengths[-1]],
@@ -60,24 +60,6 @@ class Records:
         origin = origin_of(file, np.arange(first_record, first_record + len(frames.starts)))
         offsets = frames.starts + frames.offset
         return Records(frames.data, frames.starts, frames.lengths, offsets, origin, frames.lines)
-
-
-class Spans(NamedTuple):
-    """Where records lie: all that a worker needs to read them. `which` indexes `files`."""
-
-    files: Sequence[File]
-    which: Array
-    numbers: Array
-    offsets: Array
-    lengths: Array
-    lines: Array | None
-
-    def read(self) -> Records:
-        lengths = self.lengths.astype(np.int64)
-        data, starts = read_spans(self.files, self.which, self.offsets, lengths)
-        paths = np.array([file.name for file in self.files], object)[self.which]
-        lines = None if self.lines is None else self.lines.astype(np.int64)
-        return Records(data, starts, lengths, self.offsets, Origin(paths, self.numbers), lines)
 
 
 def origin_of(file: File, numbers: Array) -> Origin:

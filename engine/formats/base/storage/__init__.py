@@ -2,7 +2,7 @@
 
 from .draft import Draft
 from .file import File, Options, read_spans
-from .listing import Listing, digest, find, for_files, walk
+from .listing import Listing, digest, find, walk
 
 __all__ = [
     "Draft",
@@ -11,7 +11,6 @@ __all__ = [
     "Options",
     "digest",
     "find",
-    "for_files",
     "read_spans",
     "walk",
 ]

@@ -6,7 +6,7 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Self, TypeAlias, cast
+from typing import Any, BinaryIO, ClassVar, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class File(ABC):
     name: str
     size: int
     version: Any
+    is_remote: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod

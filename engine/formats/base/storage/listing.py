@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from . import local, remote, urls
 from .file import File, Options, read_spans
-from .parallel import REQUESTS_AT_ONCE, Result, for_each
+from .parallel import REQUESTS_AT_ONCE, for_each
 
 # Frozen: saved states hold digests of this many bytes from each end of each file.
 _DIGEST_BYTES = 4096
@@ -54,15 +54,6 @@ def walk(folder: str | os.PathLike[str], options: Options = None) -> Listing:
     ordered = sorted(found.items())
     files = {relative: file for relative, file in ordered if file is not None}
     return Listing(files, [relative for relative, file in ordered if file is None])
-
-
-def for_files(
-    function: Callable[[File], Result], files: Sequence[File], threads: int = 1
-) -> list[Result]:
-    """`map` over files, on `threads` threads or, to hide the wait for remote files, on more."""
-    if any(isinstance(file, remote.RemoteFile) for file in files):
-        threads = max(threads, REQUESTS_AT_ONCE)
-    return for_each(function, files, threads)
 
 
 def digest(files: Sequence[File]) -> str:

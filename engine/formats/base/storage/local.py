@@ -40,10 +40,7 @@ class LocalFile(File):
         table[:, 1] = [file.size for file in files]
         table[:, 2] = [file.version if isinstance(file, LocalFile) else 0 for file in files]
         failure, which = reading.gather(np.frombuffer(b"".join(paths), np.uint8), table, spans, out)
-        if failure < 0:
-            raise files[which].changed()
-        if failure:
-            raise _unreadable(files[which], OSError(failure, os.strerror(failure)))
+        _check(files[which], failure)
 
     def fetch(self, offset: int, length: int) -> bytes:
         data = bytearray(length)
@@ -61,8 +58,7 @@ class LocalFile(File):
         return stream_of(self.size, self._fill, _BUFFER_BYTES)
 
     def _fill(self, offset: int, target: memoryview) -> int:
-        spans = np.array([[0, offset, len(target), 0]], np.int64)
-        self.gather([self], spans, np.frombuffer(target, np.uint8))
+        _check(self, reading.fill(self.path, self.size, self.version, offset, target))
         return len(target)
 
 
@@ -102,6 +98,13 @@ def _is_data(name: str) -> bool:
         # Passing over it would drop a file's rows without a word.
         raise ValueError(f"{name!r} is a link to a file that does not exist.")
     return os.path.isfile(name)
+
+
+def _check(file: File, failure: int) -> None:
+    if failure < 0:
+        raise file.changed()
+    if failure:
+        raise _unreadable(file, OSError(failure, os.strerror(failure)))
 
 
 def _unreadable(file: File, cause: OSError) -> PipelineError:

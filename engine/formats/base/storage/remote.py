@@ -7,7 +7,8 @@ import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from typing import Any, BinaryIO, NamedTuple
+from datetime import datetime
+from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class RemoteFile(File):
     system: Any = field(repr=False)
     path: str = field(repr=False)
     url: str = field(repr=False)
+    is_remote: ClassVar[bool] = True
 
     @classmethod
     def gather(cls, files: Sequence[File], spans: Array, out: Array) -> None:
@@ -116,12 +118,18 @@ def entries(folder: str, options: Options) -> dict[str, File | None] | None:
 def _described(system: Any, path: str, details: Mapping[str, Any], pattern: str) -> RemoteFile:
     url = system.unstrip_protocol(path)
     if details["size"] is None:
+        details = system.info(path)
+    if details["size"] is None:
         raise PipelineError("the server does not tell the size", path=urls.public(pattern))
     return RemoteFile(urls.public(url), details["size"], _version(details), system, path, url)
 
 
 def _version(details: Mapping[str, Any]) -> str | None:
-    return next((str(details[key]).strip('"') for key in _VERSION_KEYS if key in details), None)
+    mark = next((details[key] for key in _VERSION_KEYS if key in details), None)
+    # A store may spell it one way in a listing, and another way for a single object.
+    if isinstance(mark, datetime | float):
+        return f"{mark.timestamp() if isinstance(mark, datetime) else mark:.6f}"
+    return None if mark is None else str(mark).strip('"')
 
 
 def _is_hidden(name: str, pattern: str) -> bool:

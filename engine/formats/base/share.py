@@ -1,0 +1,121 @@
+"""Which rows of which files a source gives in one pass: file order, shards and `num_samples`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ....schema.errors import PipelineError
+from ...execution.lap import DrawSite, Lap
+from ...kernels import hashing
+from ...operators.base import ENDLESS
+from ...settings import available_cpus
+from .catalog import Catalog
+
+
+class Segment(NamedTuple):
+    """A run of one file's rows. `stop` may lie past the file's end."""
+
+    file: int
+    start: int = 0
+    stop: int = ENDLESS
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """`site` shuffles the files. With `equal_rows`, their rows are cut into `num_shards` equal
+    stretches; otherwise the files are dealt out before they are shuffled."""
+
+    catalog: Catalog
+    site: DrawSite | None = None
+    num_shards: int = 1
+    shard_id: int = 0
+    equal_rows: bool = False
+    limit: int = ENDLESS
+    limit_is_from_schema: bool = False
+
+    @property
+    def numbers(self) -> range:
+        everything = range(len(self.catalog.files))
+        return everything if self.equal_rows else everything[self.shard_id :: self.num_shards]
+
+    def key(self, lap: Lap) -> int | None:
+        """All that the order of a pass depends on."""
+        return None if self.site is None else hashing.combine(lap.key(self.site), 1)
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        limit = min(limit, self.limit)
+        shards = self.num_shards if self.equal_rows else 1
+        rows = -(-self._total(min(limit * shards, ENDLESS), lap) // shards)
+        self.notice_end(rows, lap)
+        return rows
+
+    def segments(self, lap: Lap) -> list[Segment]:
+        """The shard's rows in the order of this pass, before `limit` is applied."""
+        numbers = shuffled(self.numbers, self.key(lap))
+        if not self.equal_rows:
+            return list(map(Segment, numbers))
+        total = self._total(ENDLESS, lap)
+        wanted = -(-total // self.num_shards)
+        skip, segments = self.shard_id * wanted % max(total, 1), []
+        for number in numbers * 2:
+            rows = self.catalog.count(number)
+            if skip < rows and wanted:
+                segments.append(Segment(number, skip, min(rows, skip + wanted)))
+                wanted -= segments[-1].stop - skip
+            skip = max(skip - rows, 0)
+        return segments
+
+    def limited_segments(self, lap: Lap) -> list[Segment]:
+        """`segments`, cut off at `limit`, for which the first files must be counted."""
+        segments, wanted = self.segments(lap), self.limit
+        if wanted == ENDLESS:
+            return segments
+        kept = []
+        for number, start, stop in segments:
+            if wanted:
+                kept.append(
+                    Segment(number, start, self.catalog.count(number, min(stop, start + wanted)))
+                )
+                wanted -= kept[-1].stop - start
+        self.notice_end(self.limit - wanted, lap)
+        return kept
+
+    def notice_end(self, rows: int, lap: Lap) -> None:
+        """Warn, once an iterator, if `rows` has come to a schema's limit and more rows exist."""
+        if rows == self.limit and self.limit_is_from_schema:
+            lap.runtime.note((Share, self.catalog, self.limit), lambda: self._warn_if_cut(lap))
+
+    def _warn_if_cut(self, lap: Lap) -> None:
+        with suppress(PipelineError):
+            if replace(self, limit=ENDLESS).reach(self.limit + 1, lap) > self.limit:
+                warnings.warn(
+                    f"{self.catalog.stage} stops after {self.limit} rows, the schema's numRows, "
+                    "but the files hold more. Remove numRows to read them all.",
+                    stacklevel=2,
+                )
+
+    def _total(self, limit: int, lap: Lap) -> int:
+        if limit == ENDLESS:
+            self.catalog.prepare(self.numbers, scan_threads(lap))
+        rows = 0
+        for number in self.numbers:
+            if rows < limit:
+                rows += self.catalog.count(number, limit - rows)
+        return rows
+
+
+def shuffled(numbers: Sequence[int], key: int | None) -> list[int]:
+    count = len(numbers)
+    if key is None or count < 2:
+        return list(numbers)
+    return [numbers[at] for at in hashing.permute(key, np.arange(count), count, count).tolist()]
+
+
+def scan_threads(lap: Lap) -> int:
+    return lap.runtime.settings.workers or available_cpus()

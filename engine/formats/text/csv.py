@@ -1,0 +1,172 @@
+"""CSV: the header, and where records end. `csv_cells` turns records into columns."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ....schema import dtype, offsets
+from ....schema.column import ColumnSpec
+from ....schema.errors import SchemaError
+from ....schema.types import Array, DType
+from ...blocks.block import Block
+from ...kernels import lines
+from ..base import File, Frames, Records
+from .lines import LineFormat
+
+_USUAL_DELIMITERS = ",;\t|"
+_QUOTE_PROBLEMS = {
+    1: "a quote is never closed",
+    2: "text follows a closing quote (a quote inside a quoted field must be doubled)",
+}
+_TITLE_HINT = "if the header is further down, pass the number of lines above it as skip_rows"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CsvFormat(LineFormat):
+    """`fields` name all of a record's fields, and `columns` those that are read.
+
+    Without `columns`, all fields are read, as `types` or else as text.
+    """
+
+    delimiter: str = ","
+    quote: str | None = '"'
+    has_header: bool = True
+    fields: tuple[str, ...] | None = None
+    types: tuple[DType, ...] | None = None
+    skip_empty_rows: bool | None = None
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {
+            "header": self.has_header,
+            "field_delim": self.delimiter,
+            "quote_char": self.quote,
+            "skip_empty_rows": bool(self.skip_empty_rows),
+        }
+
+    def resolve(self, file: File) -> Self | None:
+        fields, place = self.fields, "column_names"
+        if fields is None:
+            frames = next(self._filled_frames(file), None)
+            if frames is None:
+                return None
+            fields, place = self._header(frames), f"the header in line {_first_line(frames)}"
+            hint = self.advice(_first_record(frames))
+            if len(fields) == 1 and self.other_delimiter(_first_record(frames)):
+                raise SchemaError(f"{place} has a single field, {fields[0][:200]!r}; {hint}")
+        else:
+            hint = "correct one of them"
+        columns = self.columns
+        if columns is None:
+            types = self.types or (dtype.string,) * len(fields)
+            if len(types) != len(fields):
+                raise SchemaError(
+                    f"column_defaults has {len(types)} values, but {place} has {len(fields)}; {hint}"
+                )
+            columns = tuple(ColumnSpec(*pair, ()) for pair in zip(fields, types, strict=True))
+        for spec in columns:
+            if spec.name not in fields:
+                message = f"it is in the schema, but {place} has {list(fields)}; {hint}"
+                raise SchemaError(message, column=spec.name)
+        return replace(self, fields=fields, columns=columns)
+
+    def frames(self, file: File) -> Iterator[Frames]:
+        before_header = self.has_header
+        for frames in self._filled_frames(file):
+            if before_header:
+                before_header = False
+                if (header := self._header(frames)) != self.fields:
+                    raise SchemaError(
+                        f"line {_first_line(frames)}: the header is {list(header)}, but the first "
+                        f"file's is {list(self.fields or ())}; join unlike files with concat"
+                    )
+                frames = _only(frames, slice(1, None))
+            yield frames
+
+    def split(
+        self, data: Array, last: bool, line: int, ending: int
+    ) -> tuple[Array, int, int, str | None]:
+        quote = ord(self.quote) if self.quote else -1
+        found, used, line, code = lines.split_quoted(data, last, line, ord(self.delimiter), quote)
+        if not code:
+            return found, used, line, None
+        hint = "check field_delim, or pass quote_char=None if quotes are ordinary text"
+        return found, used, line, f"{_QUOTE_PROBLEMS[code]}; {hint}"
+
+    def decode(self, records: Records) -> Block:
+        from .csv_cells import decode  # It loads pyarrow.
+
+        return decode(self, records)
+
+    def other_delimiter(self, record: bytes) -> str | None:
+        """A usual delimiter, outside quotes, that the record has more often than ours."""
+        bare = b"".join(record.split(self.quote.encode())[::2]) if self.quote else record
+        best = max(self.delimiter + _USUAL_DELIMITERS, key=lambda mark: bare.count(mark.encode()))
+        return None if best == self.delimiter else best
+
+    def advice(self, record: bytes) -> str:
+        """Which argument may explain a record that has the wrong fields."""
+        if other := self.other_delimiter(record):
+            return f"if {other!r} separates the fields, pass field_delim={other!r}; {_TITLE_HINT}"
+        if self.has_header:
+            return f"check field_delim or, {_TITLE_HINT}"
+        return "check field_delim and column_names, or pass skip_rows to leave out the first lines"
+
+    def filler_rows(self, records: Frames | Records, filler: str) -> Array:
+        """A mask of the records that consist of these characters alone."""
+        is_filler = np.zeros(256, np.bool_)
+        is_filler[list(filler.encode())] = True
+        data, starts, lengths = records.data, records.starts, records.lengths
+        mask: Array = is_filler[data[starts]] & is_filler[data[starts + lengths - 1]]
+        if mask.any():
+            marks = is_filler[data[offsets.spans(starts[mask], lengths[mask])]]
+            mask[mask] = np.logical_and.reduceat(marks, offsets.from_lengths(lengths[mask])[:-1])
+        return mask
+
+    def _filled_frames(self, file: File) -> Iterator[Frames]:
+        """Spaces alone are a blank line, except where they could be the sole column's value."""
+        spaces = "" if self.fields and len(self.fields) == 1 else " \t".replace(self.delimiter, "")
+        filler = spaces + self.delimiter * bool(self.skip_empty_rows)
+        for frames in super().frames(file):
+            kept = _only(frames, ~self.filler_rows(frames, filler))
+            if len(kept.starts):
+                yield kept
+
+    def _header(self, frames: Frames) -> tuple[str, ...]:
+        record, place = _first_record(frames), f"line {_first_line(frames)}"
+        quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
+        try:
+            (names,) = csv.reader(
+                [record.decode()], delimiter=self.delimiter, quotechar=self.quote, quoting=quoting
+            )
+        except UnicodeDecodeError:
+            raise SchemaError(f"{place}: {self.undecodable()}") from None
+        except csv.Error as error:
+            raise SchemaError(f"{place} is not a header: {error}") from None
+        if not names[0] and any(names):
+            names[0] = "Unnamed: 0"  # pandas writes its index so, and reads it back by this name.
+        if not all(names) or len(set(names)) < len(names):
+            raise SchemaError(
+                f"{place}: the header {names} has an empty or repeated name; {_TITLE_HINT}, "
+                "or skip it too and pass column_names"
+            )
+        return tuple(names)
+
+
+def _only(frames: Frames, rows: slice | Array) -> Frames:
+    assert frames.lines is not None
+    starts, lengths, numbers = frames.starts[rows], frames.lengths[rows], frames.lines[rows]
+    return Frames(frames.data, frames.offset, starts, lengths, numbers)
+
+
+def _first_record(frames: Frames) -> bytes:
+    return frames.data[frames.starts[0] :][: frames.lengths[0]].tobytes()
+
+
+def _first_line(frames: Frames) -> int:
+    assert frames.lines is not None
+    return int(frames.lines[0])

@@ -1,0 +1,117 @@
+"""JSON Lines. Nested objects become columns with dotted names."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+
+from ....schema.errors import CorruptRecordError
+from ...blocks.block import Block, Fault
+from ..base import File, Frames, Records
+from . import json_cells
+from .lines import LineFormat, fault_at, text_lines
+
+# Frozen, since they decide which schema is inferred.
+_SAMPLE_ROWS = 1000
+_SAMPLE_BYTES = 1 << 24
+
+_SPACES = np.frombuffer(b" \t", np.uint8)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JsonlFormat(LineFormat):
+    """With `all_keys`, the user asked for every key, so one that `known` lacks fails its row."""
+
+    all_keys: bool = False
+    known: frozenset[str] = frozenset()
+
+    def resolve(self, file: File) -> Self | None:
+        if self.columns is not None:
+            return self
+        seen: dict[str, list[Any]] = {}
+        first_fault = None
+        for records in self._sample(file):
+            rows, faults = self._parse(records)
+            first_fault = first_fault or (faults[0] if faults else None)
+            for row in rows:
+                for key, value in json_cells.flattened(row).items():
+                    seen.setdefault(key, []).append(value)
+        if not seen and first_fault:
+            raise first_fault.error
+        parents = {key[:at] for key in seen for at, mark in enumerate(key) if mark == "."}
+        columns = tuple(
+            json_cells.infer(key, values)
+            for key, values in seen.items()
+            if key not in parents or json_cells.has_values(values)
+        )
+        return replace(self, columns=columns, known=frozenset(seen) | parents) if seen else None
+
+    def frames(self, file: File) -> Iterator[Frames]:
+        for data, offset, starts, lengths, numbers in super().frames(file):
+            assert numbers is not None
+            kept = ~np.isin(data[starts], _SPACES)
+            for row in np.flatnonzero(~kept).tolist():
+                kept[row] = not data[starts[row] :][: lengths[row]].tobytes().isspace()
+            yield Frames(data, offset, starts[kept], lengths[kept], numbers[kept])
+
+    def decode(self, records: Records) -> Block:
+        rows, faults = self._parse(records)
+        unreadable = {fault.row for fault in faults}
+        if any("." in name for name in chain(self.known, (spec.name for spec in self.specs))):
+            rows = list(map(json_cells.flattened, rows))
+        if self.all_keys and not self.known.issuperset(chain.from_iterable(rows)):
+            for row, keys in enumerate(rows):
+                if unknown := [key for key in keys if key not in self.known]:
+                    problem = (
+                        f"the key {unknown[0]!r} is not in the first rows, from which the columns "
+                        "were inferred; pass a schema, or columns_list"
+                    )
+                    faults.append(fault_at(records, row, problem))
+        columns = {}
+        for spec in self.specs:
+            name = spec.name
+            find = json_cells.lookup if "." in name else dict.get
+            values = [find(row, name) for row in rows]
+            columns[name], problems = json_cells.column(values, spec)
+            faults += [
+                fault_at(records, row, problem, name)
+                for row, problem in problems.items()
+                if row not in unreadable
+            ]
+        return Block(columns, len(records), faults)
+
+    def _sample(self, file: File) -> Iterator[Records]:
+        rows = 0
+        try:
+            for frames in self.frames(file):
+                early = int((frames.starts + frames.offset < _SAMPLE_BYTES).sum())
+                if count := min(early, _SAMPLE_ROWS - rows):
+                    yield Records.framed(frames, file, rows).slice(0, count)
+                rows += count
+                if rows == _SAMPLE_ROWS or count < len(frames.starts):
+                    return
+        except CorruptRecordError:
+            # The rows before the damage can be read, and it raises again in its turn.
+            if not rows:
+                raise
+
+    def _parse(self, records: Records) -> tuple[list[dict[str, Any]], list[Fault]]:
+        """An object for each record; an empty one for those that fail."""
+        texts, invalid = text_lines(records)
+        problems = dict.fromkeys(invalid, self.undecodable())
+        rows = []
+        for row, text in enumerate(texts):
+            try:
+                value = json.loads(text)
+                if type(value) is not dict:
+                    raise ValueError(f"found {text[:40]!r}")
+            except (ValueError, RecursionError) as error:
+                value, reason = {}, str(error).replace("line 1 column", "character").split(" (")[0]
+                problems.setdefault(row, f"each line must hold one JSON object: {reason}")
+            rows.append(value)
+        return rows, [fault_at(records, row, problems[row]) for row in sorted(problems)]

@@ -1,0 +1,159 @@
+"""What the line-based formats share, and plain text, which needs little more."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ....schema import dtype
+from ....schema.errors import CorruptRecordError, SchemaError
+from ....schema.types import Array, Text
+from ...blocks.block import Block, Fault
+from ...kernels import lines
+from ..base import File, Frames, Records, SpanFormat
+
+MAX_RECORD_BYTES = 1 << 28
+_READ_BYTES = 1 << 20
+_LF, _CR = b"\n\r"
+
+# Signs that a file is something else, which would otherwise be read as garbled text.
+_NOT_UTF8 = {
+    rb"\xff\xfe\0\0|\0\0\xfe\xff": "UTF-32 text; pass encoding='utf-32'",
+    rb"\xff\xfe|\xfe\xff": "UTF-16 text; pass encoding='utf-16'",
+    rb"([^\0]\0){3}": "UTF-16 text; pass encoding='utf-16-le'",
+    rb"(\0[^\0]){3}": "UTF-16 text; pass encoding='utf-16-be'",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive or a workbook; unpack it, or save it as text",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed, but not with gzip; unpack it",
+    rb"PAR1[\0\x15]": "a Parquet file; read it with ParquetDataset",
+}
+
+# Bytes that their encoding cannot explain stay invalid as UTF-8, and so fail only their own row.
+codecs.register_error("feedline-invalid", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LineFormat(SpanFormat):
+    """Records are UTF-8 and have no line ending. Other encodings are converted, so streamed."""
+
+    encoding: str = "utf-8"
+    skip_rows: int = 0
+
+    def settings(self) -> dict[str, Any]:
+        return {"skip_rows": self.skip_rows}
+
+    def indexable(self, head: bytes) -> bool:
+        return self.encoding == "utf-8" and super().indexable(head)
+
+    def frames(self, file: File) -> Iterator[Frames]:
+        pieces = self._pieces(file)
+        text, offset, line, last = b"", 0, 1, False
+        ending = None
+        while not last:
+            text, last, damage = _extended(text, pieces)
+            if not offset and text.startswith(codecs.BOM_UTF8):
+                text, offset = text[3:], 3
+            if ending is None and (b"\n" in text or b"\r" in text[:-1] or last):
+                ending = _LF if b"\n" in text else _CR
+            used = 0
+            while line <= self.skip_rows and (end := text.find(ending or _LF, used)) >= 0:
+                used, line = end + 1, line + 1
+            problem = None
+            data = np.frombuffer(text, np.uint8)[used:]
+            if line > self.skip_rows and len(data):
+                found, length, line, problem = self.split(data, last, line, ending or _LF)
+                if found.size:
+                    yield Frames(data, offset + used, *found)
+                used += length
+            text, offset = text[used:], offset + used
+            if len(text) > MAX_RECORD_BYTES:
+                problem = f"the record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
+            if damage or problem:
+                raise damage or CorruptRecordError(f"line {line}: {problem}", offset=offset)
+
+    def split(
+        self, data: Array, last: bool, line: int, ending: int
+    ) -> tuple[Array, int, int, str | None]:
+        """As `kernels.lines.split`, with what is wrong with the next record in words."""
+        return *lines.split(data, last, line, ending)[:3], None
+
+    def undecodable(self) -> str:
+        return (
+            f"the text is not valid {self.encoding}; "
+            "pass the file's encoding, such as encoding='cp1252'"
+        )
+
+    def _pieces(self, file: File) -> Iterator[bytes]:
+        stream = self.open(file)
+        pieces = iter(lambda: stream.read(_READ_BYTES), b"")
+        if self.encoding != "utf-8":
+            for text in codecs.iterdecode(pieces, self.encoding, "feedline-invalid"):
+                yield text.encode("utf-8", "surrogatepass")
+            return
+        first = next(pieces, b"")
+        for sign, kind in _NOT_UTF8.items():
+            if re.match(sign, first):
+                raise CorruptRecordError(f"line 1: this is not UTF-8 text. It looks like {kind}")
+        yield first
+        yield from pieces
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TextFormat(LineFormat):
+    """One column, of text or bytes."""
+
+    def decode(self, records: Records) -> Block:
+        if not self.specs:
+            return Block({}, len(records))
+        (spec,) = self.specs
+        cells = np.empty(len(records), object)
+        if spec.dtype == dtype.bytes:
+            cells[:] = raw_lines(records)
+            return Block({spec.name: cells}, len(records))
+        cells[:], invalid = text_lines(records)
+        faults = [fault_at(records, row, self.undecodable(), spec.name) for row in invalid]
+        return Block({spec.name: cells.view(Text)}, len(records), faults)
+
+
+def joined(records: Records) -> Array:
+    return lines.join(records.data, records.starts, records.lengths)
+
+
+def raw_lines(records: Records) -> list[bytes]:
+    return joined(records).tobytes().split(b"\n")[1:-1]
+
+
+def text_lines(records: Records) -> tuple[list[str], list[int]]:
+    """The records as text, and which of them are not valid UTF-8."""
+    try:
+        return str(joined(records).data, "utf-8").split("\n")[1:-1], []
+    except UnicodeDecodeError:
+        raw = raw_lines(records)
+        texts = [line.decode(errors="replace") for line in raw]
+        return texts, [row for row, text in enumerate(texts) if text.encode() != raw[row]]
+
+
+def fault_at(records: Records, row: int, problem: str, column: str | None = None) -> Fault:
+    assert records.lines is not None
+    return Fault(row, SchemaError(f"line {records.lines[row]}: {problem}", column=column), column)
+
+
+def _extended(text: bytes, pieces: Iterator[bytes]) -> tuple[bytes, bool, Exception | None]:
+    """More text, whether that is all, and the damage that follows it.
+
+    It at least doubles, so that a long record is not scanned over and over.
+    """
+    parts, added = [text], 0
+    try:
+        for piece in pieces:
+            parts.append(piece)
+            added += len(piece)
+            if added > len(text):
+                return b"".join(parts), False, None
+    except CorruptRecordError as damage:
+        return b"".join(parts), False, damage
+    return b"".join(parts), True, None
