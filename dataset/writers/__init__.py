@@ -1,0 +1,1 @@
+"""Writers of files, and `Dataset.save`."""
