@@ -6,11 +6,21 @@ import os
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from .task import Span
 
-_KEPT_SPANS = 20_000
+_KEPT_SPANS = 10_000
+
+
+class Home(NamedTuple):
+    """Where a stage's tasks run."""
+
+    kind: str = "inline"  # or "threads", "processes", "ray"
+    workers: int = 0
+    user_code: bool = False
+    in_background: bool = False
 
 
 class Totals:
@@ -19,30 +29,50 @@ class Totals:
     task_rows = 0
     task_seconds = 0.0
     task_cost = 0.0
+    # `task_seconds` divided among the workers that shared them.
+    task_load = 0.0
     stream_rows = 0
     stream_seconds = 0.0
-    # How long consumers were blocked on this stage's workers, and how many of those it has.
+    # How long the next stage was blocked on a `prefetch`.
     waited_seconds = 0.0
-    workers = 0
+    home = Home()
+    # A stage that was not placed runs wherever its input was made.
+    placed = False
 
 
 class Meter:
     def __init__(self) -> None:
         self.totals: defaultdict[str, Totals] = defaultdict(Totals)
+        # How long consumers were blocked on workers, by the stages of the task that they needed.
+        self.waits: defaultdict[tuple[str, ...], float] = defaultdict(float)
         self.spans: deque[Span] = deque(maxlen=_KEPT_SPANS)
-        self.last_progress = time.perf_counter()
+        self.started = self.last_progress = time.perf_counter()
         self.consumer_seconds = 0.0
         self.pipeline_seconds = 0.0
         self.nesting = _Nesting()
 
-    def add_tasks(self, spans: Iterable[Span]) -> None:
+    def place(self, stage: str, home: Home) -> None:
+        totals = self.totals[stage]
+        totals.home, totals.placed = home, True
+
+    def add_tasks(self, spans: Sequence[Span]) -> None:
+        """Count the spans of one block, inputs first."""
+        self.last_progress = now = time.perf_counter()
+        home, where = Home(), None
         for span in spans:
             totals = self.totals[span.stage]
+            if not totals.placed:
+                with_input = where == (span.process, span.thread)
+                totals.home = home._replace(user_code=False) if with_input else Home()
+            home, where = totals.home, (span.process, span.thread)
             totals.task_rows += span.rows
             totals.task_seconds += span.seconds
             totals.task_cost += span.cost
+            totals.task_load += span.seconds / (home.workers or 1)
+            if not self.started <= span.start <= now:
+                # Another machine's clock says nothing here, but its work has only just ended.
+                span = span._replace(start=now - span.seconds)
             self.spans.append(span)
-        self.last_progress = time.perf_counter()
 
 
 class Section:
@@ -63,8 +93,8 @@ class Section:
 
     def __exit__(self, *_: object) -> None:
         meter = self._meter
-        meter.last_progress = time.perf_counter()
-        seconds = meter.last_progress - self._start
+        meter.last_progress = now = time.perf_counter()
+        seconds = now - self._start
         own = seconds - meter.nesting.inner_seconds
         meter.nesting.inner_seconds = self._before + seconds
         if self._stage is not None:

@@ -31,6 +31,8 @@ class Executor(Protocol):
     """Runs jobs, starting them in order. Workers start on first use and last until `close`."""
 
     workers: int
+    # The work in a job that hides what the job costs to hand over, and yet keeps workers level.
+    task_seconds: float
 
     def submit(self, job: Job[Result]) -> Future[Result]:
         """Return at once. A job that has not started can be cancelled through its future."""
@@ -43,6 +45,7 @@ class InlineExecutor:
     """Runs each job on the caller's thread, inside `submit`."""
 
     workers = 0
+    task_seconds = 0.01
 
     def submit(self, job: Job[Result]) -> Future[Result]:
         future: Future[Result] = Future()

@@ -37,6 +37,8 @@ class RayExecutor:
     the oldest, which Ray starts first.
     """
 
+    task_seconds = 0.4
+
     def __init__(self) -> None:
         self._ray = import_extra("ray", "ray")
         self._require_cluster()

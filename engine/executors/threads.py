@@ -19,6 +19,8 @@ _GRACE_SECONDS = 0.3
 
 
 class ThreadExecutor:
+    task_seconds = 0.04
+
     def __init__(self, workers: int) -> None:
         self.workers = workers
         self._queue: deque[tuple[Callable[[], Any], Future[Any]]] = deque()

@@ -48,6 +48,8 @@ class ProcessExecutor:
     a resident the first time that it needs it. A future is running once its job is.
     """
 
+    task_seconds = 0.15
+
     def __init__(self, workers: int, start_method: str = "spawn") -> None:
         if start_method not in START_METHODS:
             raise ValueError(f"start_method must be one of {START_METHODS}, not {start_method!r}")
