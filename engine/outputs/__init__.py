@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from ...schema.tensor import Tensor
 from ..blocks import cells
 from ..blocks.block import Block
+from ..execution.runtime import Runtime
+from ..operators.base import Piece
 
 
-class Output(Protocol):
+class Output:
+    """One is shared by all of a dataset's iterators, so it holds nothing that changes."""
+
+    def staged(self, pieces: Iterator[Piece], runtime: Runtime) -> Iterator[Piece]:
+        """An epoch's pieces, with any work that must start before their rows are asked for."""
+        return pieces
+
     def rows(self, block: Block) -> Iterator[tuple[Any, ...]]:
-        """The block's rows, for the user to keep. Nothing reads the block again."""
+        """A staged block's rows, for the user to keep. Nothing reads the block again."""
+        raise NotImplementedError
 
 
-class NumpyOutput:
+class NumpyOutput(Output):
     def rows(self, block: Block) -> Iterator[tuple[Any, ...]]:
         return zip(*map(cells.give_away, block.columns.values()), strict=True)
 
 
-class TensorOutput:
+class TensorOutput(Output):
     """Numbers become `Tensor`. Text, bytes, `Ragged` and `Sparse` stay as they are."""
 
     def rows(self, block: Block) -> Iterator[tuple[Any, ...]]:

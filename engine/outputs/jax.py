@@ -1,0 +1,136 @@
+"""Delivers cells as JAX arrays, in shapes that `jit` can reuse and with no integer wrapped."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...schema import arrays
+from ...schema.errors import SchemaError, import_extra
+from ...schema.ragged import Ragged
+from ...schema.sparse import Sparse
+from ...schema.types import Array, DType
+from ..blocks import cells
+from ..blocks import columns as column_math
+from ..blocks.block import Block
+from ..blocks.columns import Column
+from . import Output
+
+jax = import_extra("jax", "jax")
+
+_STAGE = "with_output"
+# XLA adopts host memory that is aligned to this many bytes, and copies any other.
+_ALIGNMENT = 64
+
+
+class RaggedArrays(NamedTuple):
+    """A `Ragged` as a pytree: row `i` is `values[offsets[i]:offsets[i + 1]]`.
+
+    Zeros fill `values` up to a power of two, so that `jit` meets few shapes. `row_ids` has each
+    value's row; the filler's is one past the last row, which `jax.ops.segment_sum` drops.
+    """
+
+    values: Any
+    offsets: Any
+    row_ids: Any
+
+
+class JaxOutput(Output):
+    def __init__(self, device: Any = None) -> None:
+        self.device = _usable(device)
+
+    def rows(self, block: Block) -> Iterator[tuple[Any, ...]]:
+        return zip(*(self._cells(*named) for named in block.columns.items()), strict=True)
+
+    def _cells(self, name: str, column: Column) -> Iterator[Any]:
+        try:
+            if len(column) == 1 and isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
+                yield jax.device_put(_narrowed(next(cells.give_away(column))), self.device)
+            else:
+                yield from map(self._convert, column_math.views(column))
+        except ValueError as error:
+            raise SchemaError(str(error), stage=_STAGE, column=name) from error
+
+    def _convert(self, cell: Any, length: int | None = None) -> Any:
+        """`length` is what to fill the first dimension up to."""
+        if isinstance(cell, dict):
+            return {key: self._convert(item) for key, item in cell.items()}
+        if cell.dtype.kind not in "biuf":
+            return cells.export_cell(cell)
+        if isinstance(cell, Ragged):
+            return self._ragged(cell, length or len(cell))
+        if isinstance(cell, Sparse):
+            return self._sparse(cell, (length or len(cell), *cell.shape[1:]))
+        return self._put(cell, length)
+
+    def _ragged(self, cell: Ragged, rows: int) -> RaggedArrays:
+        size = _power_of_two(len(cell.values))
+        return RaggedArrays(
+            self._convert(cell.values, size),
+            self._put(cell.offsets, rows + 1, filler=len(cell.values)),
+            self._put(_row_ids(cell.offsets), size, filler=rows),
+        )
+
+    def _sparse(self, cell: Sparse, shape: tuple[int, ...]) -> Any:
+        size = _power_of_two(len(cell.data))
+        indices = np.stack([_row_ids(cell.indptr), cell.indices][-len(shape) :], axis=1)
+        # BCOO ignores entries whose indices are out of bounds.
+        parts = self._put(cell.data, size), self._put(indices, size, filler=shape)
+        return import_extra("jax.experimental.sparse", "jax").BCOO(parts, shape=shape)
+
+    def _put(self, view: Array, length: int | None, filler: Any = 0) -> Any:
+        """The copy that parts a cell from its block, made where XLA can use it as it is."""
+        view = _narrowed(view)
+        if length is None:
+            array = _aligned(view.shape, view.dtype)
+            array[...] = view
+        else:
+            array = _aligned((length, *view.shape[1:]), view.dtype)
+            array[: len(view)], array[len(view) :] = view, _narrowed(np.asarray(filler))
+        return jax.device_put(array, self.device)
+
+
+def _narrowed(array: Array) -> Array:
+    """The values in the type that JAX would give them, which by default has 32 bits."""
+    kind = jax.dtypes.canonicalize_dtype(array.dtype)
+    narrow, misfits = arrays.cast(array, kind)
+    if misfits is not None:
+        raise ValueError(
+            f"{array[misfits][0]} does not fit {kind}, which JAX uses for {array.dtype}; "
+            'call jax.config.update("jax_enable_x64", True), or map the column to smaller values'
+        )
+    return narrow
+
+
+def _aligned(shape: tuple[int, ...], kind: DType) -> Array:
+    memory = np.empty(math.prod(shape) * kind.itemsize + _ALIGNMENT, np.uint8)
+    return np.ndarray(shape, kind, memory.data, -memory.ctypes.data % _ALIGNMENT)
+
+
+def _row_ids(offsets: Array) -> Array:
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def _power_of_two(at_least: int) -> int:
+    return 1 << max(at_least - 1, 0).bit_length()
+
+
+def _usable(device: Any) -> Any:
+    if isinstance(device, jax.Device | jax.sharding.Sharding | None):
+        return device
+    if not isinstance(device, str):
+        raise TypeError(
+            f"Argument device must be a jax.Device, a Sharding or a name such as 'gpu:0', "
+            f"not {device!r}."
+        )
+    platform, _, index = device.partition(":")
+    try:
+        known = jax.local_devices(backend=platform)
+    except RuntimeError as error:
+        raise ValueError(f"Argument device is {device!r}, which JAX refuses: {error}") from error
+    if index not in ("", *map(str, range(len(known)))):
+        raise ValueError(f"Argument device is {device!r}, but JAX has only {known}.")
+    return known[int(index or 0)]
