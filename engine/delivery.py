@@ -19,9 +19,6 @@ from .plan import Plan
 from .settings import Settings
 from .state import Position
 
-# What an unseeded pipeline uses when its ranks must agree. MindSpore reports the same number.
-DEFAULT_SEED = 5489
-
 _NO_ROWS: Iterator[Any] = iter(())
 
 
@@ -43,10 +40,6 @@ class Delivery:
         self._released = False
         self._left_at: float | None = None
         self._start_at(Position(_choose_seed(settings, plan), first_epoch, 0, {}))
-
-    @cached_property
-    def fingerprint(self) -> list[str]:
-        return self.plan.fingerprint()
 
     def next_row(self) -> Any:
         with self._lock:
@@ -126,7 +119,8 @@ class Delivery:
                     f"EOF buffer encountered: the iterator has run its {self._num_epochs} "
                     "epoch(s). Make a new one, or pass a larger num_epochs."
                 )
-            self._pieces = self._root.open(Lap(self.runtime, seed, epoch), cursor)
+            pieces = self._root.open(Lap(self.runtime, seed, epoch), cursor)
+            self._pieces = self._output.staged(pieces, self.runtime)
         piece = next(self._pieces, None)
         if piece is None:
             is_last = epochs_done + 1 == self._num_epochs
@@ -159,7 +153,7 @@ class Delivery:
 
 
 def _choose_seed(settings: Settings, plan: Plan) -> int:
-    if settings.seed is not None:
-        return settings.seed
+    if settings.seed is not None or plan.shared_by_ranks:
+        return settings.fixed_seed
     # 48 bits stay exact in any JSON reader.
-    return DEFAULT_SEED if plan.shared_by_ranks else int.from_bytes(os.urandom(6))
+    return int.from_bytes(os.urandom(6))

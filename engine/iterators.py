@@ -60,7 +60,7 @@ class Iterator(Generic[Row]):
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last delivered row, as small JSON-safe data."""
-        return saved_state.save(self._delivery.position(), self._delivery.fingerprint)
+        return saved_state.save(self._delivery.position(), self._delivery.plan.fingerprint)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Continue from a `state_dict()`, with its seed and epoch.
@@ -68,7 +68,7 @@ class Iterator(Generic[Row]):
         Raises `ValueError` if it is from another pipeline or other data. Workers, `prefetch`,
         `distribute` and the files' paths may differ.
         """
-        self._delivery.seek(saved_state.load(state, self._delivery.fingerprint))
+        self._delivery.seek(saved_state.load(state, self._delivery.plan.fingerprint))
 
     def skipped(self) -> list[Skipped]:
         """The latest 1,000 rows that `skip_errors` dropped, each with `error`, `epoch`, `number`.

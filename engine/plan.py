@@ -3,22 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cached_property
 
 from .operators.base import Operator, walk
 from .optimizer import optimize
 from .settings import Settings
 
 
-class Plan(NamedTuple):
-    root: Operator
-    # One line for each node as written, which a saved state must match. It may read files.
-    fingerprint: Callable[[], list[str]]
-    # Whether several processes read parts of it, and so must agree on a seed.
-    shared_by_ranks: bool
+class Plan:
+    """Its operators and its fingerprint may have to read files, so both wait until needed.
 
-    def prepared(self, settings: Settings) -> tuple[Operator, list[str]]:
-        """The operators to run, and what was rewritten. Raises if columns are unknown or clash."""
+    `shared_by_ranks` says that several processes read parts of it, and so must agree on a seed.
+    """
+
+    def __init__(
+        self,
+        lower: Callable[[], Operator],
+        fingerprint: Callable[[], list[str]],
+        shared_by_ranks: bool,
+    ) -> None:
+        self._lower, self._fingerprint = lower, fingerprint
+        self.shared_by_ranks = shared_by_ranks
+
+    @cached_property
+    def root(self) -> Operator:
+        """The last operator, as written: neither checked nor rewritten."""
+        return self._lower()
+
+    @cached_property
+    def fingerprint(self) -> list[str]:
+        """One line for each node as written, which a saved state must match."""
+        return self._fingerprint()
+
+    def check(self) -> None:
+        """Raise if columns are unknown or clash."""
         for operator in walk(self.root):
             operator.check()
+
+    def prepared(self, settings: Settings) -> tuple[Operator, list[str]]:
+        """The checked operators to run, and what was rewritten."""
+        self.check()
         return optimize(self.root) if settings.optimize else (self.root, [])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _MOST_DEFAULT_WORKERS = 8
+_DEFAULT_SEED = 5489  # MindSpore reports this number.
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Settings:
     optimize: bool = True
     block_rows: int | None = None
     forced_workers: int | None = None
+
+    @property
+    def fixed_seed(self) -> int:
+        """The seed for what must come out the same in every process, even if none was set."""
+        return _DEFAULT_SEED if self.seed is None else self.seed
 
     @property
     def default_workers(self) -> int:

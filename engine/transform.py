@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,3 +44,28 @@ class Transform(ABC):
             failure = as_pipeline_error(error, self._label)
             raise failure from failure.__cause__
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+class Chain:
+    """Transforms and functions in a row. `map` runs its parts as if they had been listed."""
+
+    _parts: tuple[Callable[..., Any], ...]
+
+    def __call__(self, *row: Any) -> Any:
+        return in_turn(self._parts, *row)
+
+
+def in_turn(operations: Iterable[Callable[..., Any]], *row: Any) -> Any:
+    """Call each operation on the last one's result, which is several arguments if it is a tuple."""
+    for operation in operations:
+        result = operation(*row)
+        row = result if isinstance(result, tuple) else (result,)
+    return row[0] if len(row) == 1 else row
+
+
+def flattened(operations: Iterable[Callable[..., Any]]) -> Iterator[Callable[..., Any]]:
+    for operation in operations:
+        if isinstance(operation, Chain) and type(operation).__call__ is Chain.__call__:
+            yield from flattened(operation._parts)
+        else:
+            yield operation

@@ -61,6 +61,21 @@ def conform(value: Any, spec: ColumnSpec) -> Values:
     return cast
 
 
+def spec_of(name: str, cell: Any) -> ColumnSpec:
+    """The column that one cell suggests: its type and rank, with any sizes."""
+    if isinstance(cell, dict):
+        raise SchemaError("a schema cannot describe a dict; make columns of its keys", column=name)
+    kind, levels = ragged.value_type(cell), 0
+    while isinstance(cell, Ragged):
+        cell, levels = cell.values, levels + 1
+    if isinstance(cell, Sparse):
+        depth = levels + len(cell.shape) - 1
+        return ColumnSpec(name, kind, cell.shape[-1:], ragged_rank=depth, sparse=True)
+    if levels:
+        return ColumnSpec(name, kind, (-1,) * (cell.ndim - 1), ragged_rank=levels + 1)
+    return ColumnSpec(name, kind, (-1,) * cell.ndim)
+
+
 def describe(cell: Any) -> str:
     """A cell's type and shape, for messages."""
     if not isinstance(cell, np.ndarray | Ragged | Sparse):

@@ -91,7 +91,7 @@ class Lap(NamedTuple):
 def scratch_lap(purpose: Purpose, settings: Settings | None = None) -> Iterator[Lap]:
     """A lap of its own, to answer a question about a plan. By default it starts no workers."""
     with closing(Runtime(settings or Settings(executor="inline"))) as runtime:
-        yield Lap(runtime, runtime.settings.seed or 0, purpose=purpose)
+        yield Lap(runtime, runtime.settings.fixed_seed, purpose=purpose)
 
 
 def _in_words(ordinals: Array) -> str:

@@ -82,7 +82,7 @@ class _Window(Generic[Tag]):
         block, spans = work.outcome().block, work.spans()
         self._runtime.meter.add_tasks(spans)
         cost, size = sum(span.cost for span in spans), _largest_stage(spans)
-        self._pace.observe(len(block), cost, size or block.nbytes, on_workers=self._workers > 0)
+        self._pace.observe(len(block), cost, size or block.nbytes, work.executors)
         return block, tag
 
     def cancel(self) -> None:
@@ -106,10 +106,12 @@ class _Window(Generic[Tag]):
         while True:
             self._runtime.ensure_open()
             waiting: list[Work] = []
-            if oldest.advance(waiting, urgent=True):
-                return True
+            done = oldest.advance(waiting, urgent=True)
+            # Also when it is done: nothing hands blocks over while the consumer is away.
             for work in others:
                 work.advance(waiting, urgent=False)
+            if done:
+                return True
             start = time.perf_counter()
             if start >= deadline:
                 return False

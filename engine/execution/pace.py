@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
+from ..executors.base import INLINE, Executor
 from ..settings import Settings
 
-# Long enough to hide what a block costs the engine, and short enough to keep workers level.
-INLINE_SECONDS = 0.01
-WORKER_SECONDS = 0.04
+INLINE_SECONDS = INLINE.task_seconds
 
 _BLOCK_BYTES = 4 * 2**20
 _BLOCKS_IN_BUDGET = 16
 _MOST_ROWS = 2**16
 _GROWTH = 8
+# The last tasks of a pass shrink to this part of the others.
+_TAPER = 16
 
 
 class Pace:
@@ -20,6 +23,8 @@ class Pace:
     def __init__(self, settings: Settings) -> None:
         self._fixed = settings.block_rows
         self._row_bytes: float | None = None
+        self._workers = 1
+        self._fewest_rows = 1
         self.rows = self._fixed or 1
         self.most_bytes = min(_BLOCK_BYTES, settings.memory_budget // _BLOCKS_IN_BUDGET)
 
@@ -27,11 +32,30 @@ class Pace:
     def expected_bytes(self) -> int | None:
         return None if self._row_bytes is None else int(self._row_bytes * self.rows)
 
-    def observe(self, rows: int, seconds: float, nbytes: int, on_workers: bool = False) -> None:
+    @property
+    def horizon(self) -> int:
+        """How many rows ahead the end of a pass starts to matter."""
+        return self.rows * self._workers
+
+    def share_of(self, rows_left: int) -> int:
+        """The rows of the next block. They taper off, so that workers end a pass together."""
+        share = self._fixed or max(self._fewest_rows, -(-rows_left // self._workers))
+        return min(share, self.rows, rows_left)
+
+    def observe(
+        self, rows: int, seconds: float, nbytes: int, executors: Collection[Executor] = ()
+    ) -> None:
+        """Learn from a block that these executors made."""
         if not rows:
             return
-        self._row_bytes = nbytes / rows
-        target = WORKER_SECONDS if on_workers else INLINE_SECONDS
-        ideal = rows * min(target / max(seconds, 1e-9), self.most_bytes / max(nbytes, 1))
+        # Large rows are believed at once and forgotten slowly, since the budget is at stake.
+        self._row_bytes = max(nbytes / rows, (nbytes / rows + (self._row_bytes or 0)) / 2)
+        if self._fixed:
+            return
+        target = max((executor.task_seconds for executor in executors), default=INLINE_SECONDS)
+        by_time = rows * target / max(seconds, 1e-9)
+        by_size = self.most_bytes / max(self._row_bytes, 1e-9)
         proven = max(self.rows, rows * _GROWTH)
-        self.rows = self._fixed or max(1, int(min(ideal, proven, _MOST_ROWS)))
+        self.rows = max(1, int(min(by_time, by_size, proven, _MOST_ROWS)))
+        self._fewest_rows = max(1, int(by_time / _TAPER))
+        self._workers = sum(executor.workers for executor in executors) or 1

@@ -12,7 +12,7 @@ from ...schema.errors import PipelineError
 from ..executors.base import INLINE, Executor
 from ..executors.threads import ThreadExecutor
 from ..settings import Settings, available_cpus
-from .meter import Meter
+from .meter import Home, Meter
 from .pace import Pace
 from .task import Place, Stage, Workers
 
@@ -51,6 +51,8 @@ def placement(place: Place | Workers, settings: Settings, in_background: bool) -
         return Placement("threads", settings.workers or available_cpus())
 
     asked = place.number or (settings.default_workers if place.processes else 1)
+    if mode == "ray" and place.processes and place.number is None:
+        return Placement("ray")  # The cluster's CPUs count, however few this machine has.
     workers = settings.forced_workers or asked
     # The global generators are shared by all threads, so only the caller's may reseed them.
     if workers == 1 and not (place.seeds_global_rng and in_background):
@@ -132,7 +134,12 @@ class Runtime:
 
     def _executor_for(self, stage: Stage, in_background: bool) -> Executor:
         kind, workers = placement(stage.place, self.settings, in_background)
-        self.meter.totals[stage.name].workers = workers
+        executor = self._start(stage, kind, workers)
+        user_code = isinstance(stage.place, Workers)
+        self.meter.place(stage.name, Home(kind, executor.workers, user_code, in_background))
+        return executor
+
+    def _start(self, stage: Stage, kind: str, workers: int) -> Executor:
         if kind == "inline":
             return INLINE
         if kind == "threads":

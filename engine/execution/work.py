@@ -35,9 +35,20 @@ class Work:
                 self._handovers += item._handovers if item.executor is executor else [item]
 
     @property
+    def executors(self) -> set[Executor]:
+        return {work.executor for work in self._tasks()}
+
+    @property
     def workers(self) -> int:
         """How many workers could be busy with works like this one."""
-        return sum(executor.workers for executor in {work.executor for work in self._tasks()})
+        return sum(executor.workers for executor in self.executors)
+
+    def stage_names(self) -> Iterator[str]:
+        """The stages that run as this work's own task."""
+        for item in self._inputs:
+            if isinstance(item, Work) and item.executor is self.executor:
+                yield from item.stage_names()
+        yield self._stage.name
 
     def advance(self, waiting: list[Work], urgent: bool) -> bool:
         """Start each task whose inputs are ready, and say whether the block is done.

@@ -84,6 +84,11 @@ class Operator:
         return any(item.endless for item in self.inputs)
 
     @cached_property
+    def steady(self) -> bool:
+        """Whether every pass has the same length, if it is indexed."""
+        return all(item.steady for item in self.inputs)
+
+    @cached_property
     def varies(self) -> bool:
         """Whether one pass may differ from another. Only `repeat`'s speed depends on False."""
         return True
@@ -173,11 +178,12 @@ class Operator:
         def requests(at: int) -> Iterator[tuple[Work, After]]:
             most = ENDLESS
             while True:
-                rows = min(pace.rows, most)
+                rows = min(pace.horizon, most)
                 try:
                     stop = self.reach(at + rows, lap)
                     if stop <= at:
                         return
+                    stop = at + pace.share_of(stop - at)
                     work = self.take(np.arange(at, stop), lap)
                 except Exception:
                     if rows == 1:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from .weaving import weave
 
 # How many failed rows the search for the output's columns passes over.
 _MOST_PROBES = 100
+
+Found: TypeAlias = list[tuple[tuple[str, ...], Mapping[str, ColumnSpec]]]
 
 
 class _Slot(NamedTuple):
@@ -48,7 +50,7 @@ class Interleave(Operator):
     site: DrawSite
     level: int
     # The columns, once found. All plans of one dataset share this, so they are looked for once.
-    found: list[tuple[tuple[str, ...], Mapping[str, ColumnSpec]]]
+    found: Found
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

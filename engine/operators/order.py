@@ -184,6 +184,10 @@ class Repeat(Reorder):
     level: int
 
     @cached_property
+    def indexed(self) -> bool:
+        return self.source.indexed and self.source.steady
+
+    @cached_property
     def endless(self) -> bool:
         return self.count is None or self.source.endless
 

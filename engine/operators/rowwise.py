@@ -21,9 +21,9 @@ from ..execution.work import Work
 from .base import ENDLESS, Operator, State, Stream
 from .feed import Feed
 
-# A take that costs more than this is shared among workers, even within one batch.
-_USER_TASK_SECONDS = 0.1
-_BUILT_IN_TASK_SECONDS = 0.5
+# A take that is worth more than so many of its executor's tasks is shared, even within one batch.
+_USER_TASKS = 2.5
+_BUILT_IN_TASKS = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,12 +71,13 @@ def shared_among_workers(
 
 
 def _tasks(stage: Stage, positions: Array, lap: Lap) -> int:
-    workers, totals = lap.executor(stage).workers, lap.runtime.meter.totals[stage.name]
-    is_user_code = isinstance(stage.place, Workers)
+    executor, totals = lap.executor(stage), lap.runtime.meter.totals[stage.name]
+    workers, is_user_code = executor.workers, isinstance(stage.place, Workers)
     if workers < 2 or not totals.task_rows:
         return workers if is_user_code else 1
     cost = totals.task_cost / totals.task_rows * len(positions)
-    return math.ceil(cost / (_USER_TASK_SECONDS if is_user_code else _BUILT_IN_TASK_SECONDS))
+    most = executor.task_seconds * (_USER_TASKS if is_user_code else _BUILT_IN_TASKS)
+    return math.ceil(cost / most)
 
 
 def _join(*blocks: Block) -> Block:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, islice
 from types import FunctionType, GeneratorType
@@ -38,6 +38,11 @@ class ArraySource(Operator):
 
     data: Mapping[str, Column]
     length: int
+    specs: Mapping[str, ColumnSpec] = field(default_factory=dict)
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        return self.specs
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -140,7 +145,8 @@ class ItemSource(UserSource):
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
-        return (Stage(self.name, partial(_fetch, self.items, self.row_format()), self.workers),)
+        fetch = partial(_fetch, self.items, self.row_format(), self.workers.seeds_global_rng)
+        return (Stage(self.name, fetch, self.workers),)
 
     def reach(self, limit: int, lap: Lap) -> int:
         return min(limit, self._length)
@@ -156,9 +162,10 @@ class ItemSource(UserSource):
         return len(self.items)
 
 
-def _fetch(items: Any, row_format: RowFormat, draws: Draws) -> Block:
+def _fetch(items: Any, row_format: RowFormat, seed_global_rng: bool, draws: Draws) -> Block:
     rows = row_format.collector()
-    failures = call_rows(items.__getitem__, zip(draws.ordinals.tolist()), draws, rows)
+    indices = zip(draws.ordinals.tolist())
+    failures = call_rows(items.__getitem__, indices, draws, rows, seed_global_rng)
     return row_format.block(rows, failures, draws.ordinals)
 
 
@@ -173,6 +180,10 @@ class Passes:
         self._one_pass = isinstance(source, Iterator) and not isinstance(
             type(source).__iter__, FunctionType
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The last pass of a function is of no use to another process, and cannot be pickled.
+        return (Passes, (self.source,), vars(self)) if self._one_pass else (Passes, (self.source,))
 
     def start(self, peek: bool = False) -> Iterator[Any]:
         source = self.source

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -89,7 +90,11 @@ def _seeding(function: Callable[..., Any], scope: RowScope) -> Callable[..., Any
         np.random.seed([seed >> 32, seed & 0xFFFFFFFF, 1])
         if torch := sys.modules.get("torch"):
             torch.default_generator.manual_seed(seed)
-        return function(*row)
+            return function(*row)
+        # If the function imports PyTorch, it draws before that can be seeded, and must run again.
+        spare = copy.deepcopy(row)
+        result = function(*row)
+        return seeded(*spare) if sys.modules.get("torch") else result
 
     return seeded
 

@@ -52,7 +52,7 @@ def weave(
         afters[number] = piece.after
         blocks.append(admit(number, piece.block))
     block = merged(blocks, order)
-    pace.observe(len(block), time.perf_counter() - start, block.nbytes, on_workers=True)
+    pace.observe(len(block), time.perf_counter() - start, block.nbytes)
 
     def states(rows: int) -> dict[int, State]:
         return {

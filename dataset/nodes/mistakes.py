@@ -1,0 +1,54 @@
+"""Warnings, as a pipeline is built, about mistakes in order that would otherwise be silent."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+from ..tree.node import Tree
+
+# From here through the node's function and the method to the user's line.
+_USER_FRAME = 4
+
+_cuts: WeakKeyDictionary[Tree, set[tuple[str, int]]] = WeakKeyDictionary()
+
+
+def reshuffles(data: Tree, boundary: int = 1) -> bool:
+    """Whether rows may cross that position from one epoch to the next."""
+    node = data._node
+    if node.shuffle_window and boundary % node.shuffle_window:
+        return True
+    if not node.keeps_positions:
+        sizes = node.batch_sizes or ()
+        boundary = boundary * sizes[0] if len(sizes) == 1 else 1
+    return not node.freezes_order and any(reshuffles(child, boundary) for child in data.children)
+
+
+def notice_cut(data: Tree, kind: str, count: int) -> None:
+    """Warn when both sides of one position are taken from an input that reshuffles across it."""
+    cuts = _cuts.setdefault(data, set())
+    cuts.add((kind, count))
+    if {("take", count), ("skip", count)} <= cuts and reshuffles(data, count):
+        warnings.warn(
+            f"take({count}) and skip({count}) cut one input that is shuffled anew in every epoch, "
+            "so the two parts will share rows. Use split() to keep them apart.",
+            stacklevel=_USER_FRAME,
+        )
+
+
+def notice_zip(datasets: Sequence[Tree]) -> None:
+    """Warn when the inputs did not go through the same shuffles."""
+    orders = set()
+    for data in datasets:
+        trees = data._walk()
+        shuffles = frozenset(tree for tree in trees if tree._node.shuffle_window)
+        # A counter or a source of noise has no order to be kept in step with.
+        if shuffles or not any(tree._node.may_be_endless for tree in trees):
+            orders.add(shuffles)
+    if len(orders) > 1:
+        warnings.warn(
+            "The inputs of zip are shuffled independently, so rows that belong together will not "
+            "meet. Most sources shuffle by default: give them shuffle=False, and shuffle after zip.",
+            stacklevel=_USER_FRAME,
+        )

@@ -1,0 +1,214 @@
+"""The methods that read a dataset, or ask about it."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterator as PlainIterator
+from dataclasses import replace
+from typing import Any, SupportsIndex
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ...engine import questions
+from ...engine.delivery import Delivery
+from ...engine.explain import describe_plan
+from ...engine.iterators import Iterator
+from ...engine.operators.base import ENDLESS, Operator, UnknownLength
+from ...engine.outputs import NumpyOutput, Output, TensorOutput
+from ...schema.column import spec_of
+from ...schema.errors import PipelineError, SchemaError
+from ...schema.schema import Schema, schema_of
+from .. import arguments, config
+from ..nodes import columns as column_nodes
+from .node import Tree
+from .planning import plan_of
+
+_ROWS_FOR_ESTIMATE = 10
+
+# What is learned by reading is kept here, so that trees stay immutable.
+_epochs: WeakKeyDictionary[Tree, PlainIterator[int]] = WeakKeyDictionary()
+_sizes: WeakKeyDictionary[Tree, int] = WeakKeyDictionary()
+_lookups: WeakKeyDictionary[Tree, Operator] = WeakKeyDictionary()
+
+
+class Reading(Tree):
+    def create_tuple_iterator(
+        self,
+        columns: str | list[str] | None = None,
+        num_epochs: int = -1,
+        output_numpy: bool = False,
+        do_copy: bool = False,
+        *,
+        first_epoch: int = 0,
+    ) -> Iterator[tuple[Any, ...]]:
+        """Iterate over rows as tuples, of `columns` if they are given.
+
+        `StopIteration` ends each of `num_epochs` epochs (-1: no end). Cells are `Tensor`, or what
+        `with_output` chose, unless `output_numpy` is set. They are always yours to keep and change,
+        so `do_copy` has no effect.
+        """
+        arguments.optional_flag("do_copy", do_copy)
+        names = arguments.optional_columns("columns", columns)
+        return self._iterator(num_epochs, output_numpy, first_epoch, names=names)
+
+    def create_dict_iterator(
+        self,
+        num_epochs: int = -1,
+        output_numpy: bool = False,
+        do_copy: bool = False,
+        *,
+        first_epoch: int = 0,
+    ) -> Iterator[dict[str, Any]]:
+        """Like `create_tuple_iterator`, but each row is a dict, in the order of the columns."""
+        arguments.optional_flag("do_copy", do_copy)
+        return self._iterator(num_epochs, output_numpy, first_epoch, as_dicts=True)
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        """One epoch of tuples. Each loop over the same dataset is its next epoch."""
+        return self._iterator(1, False, self._next_epoch())
+
+    def __call__(self) -> Iterator[tuple[Any, ...]]:
+        """The next epoch as tuples of NumPy arrays, which makes a dataset a Paddle reader."""
+        return self._iterator(1, True, self._next_epoch())
+
+    def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
+        """One row of the first epoch, reading no others. A stream raises `TypeError`."""
+        if isinstance(index, bool) or not isinstance(index, SupportsIndex):
+            raise TypeError(
+                f"A dataset's index is an int, not a {type(index).__name__}. Use project() for "
+                "columns, and skip() and take() for a range of rows."
+            )
+        settings = config._current()
+        if self not in _lookups:
+            _lookups[self] = plan_of(self).prepared(settings)[0]
+        if not _lookups[self].indexed:
+            raise TypeError("This dataset is a stream, so it has no index. cache() gives it one.")
+        block = questions.row_at(_lookups[self], operator.index(index), settings)
+        return next(self._output().rows(block))
+
+    def __len__(self) -> int:
+        """The rows of one epoch. Raises `TypeError` if that takes user code, or has no end."""
+        try:
+            length = questions.known_length(plan_of(self), config._current())
+        except UnknownLength as stage:
+            raise TypeError(
+                f"The length is unknown until {stage} has run. get_dataset_size() counts the rows."
+            ) from None
+        if length >= ENDLESS:
+            raise TypeError("The dataset is endless, so it has no length.")
+        return length
+
+    def __bool__(self) -> bool:
+        return True
+
+    def get_dataset_size(self) -> int:
+        """The rows of one epoch, counted by running the pipeline if need be, and remembered."""
+        if self not in _sizes:
+            _sizes[self] = questions.counted_length(plan_of(self), config._current())
+        if _sizes[self] >= ENDLESS:
+            raise PipelineError("the dataset is endless, so it has no size; bound it with take()")
+        return _sizes[self]
+
+    def get_col_names(self) -> list[str]:
+        """The columns' names, in order. No map is run."""
+        return list(plan_of(self).root.columns)
+
+    def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
+        """The first row's shapes. With `estimate`, sizes that vary in ten rows are None."""
+        rows = self._first_rows(_ROWS_FOR_ESTIMATE if arguments.flag("estimate", estimate) else 1)
+        columns = zip(*([getattr(cell, "shape", ()) for cell in row] for row in rows), strict=True)
+        return [
+            [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=False)]
+            for shapes in columns
+        ]
+
+    def output_types(self) -> list[np.dtype[Any]]:
+        """The first row's NumPy dtypes."""
+        cells = (cell for row in self._first_rows(1) for cell in row)
+        return [getattr(cell, "dtype", np.dtype(object)) for cell in cells]
+
+    @property
+    def schema(self) -> Schema:
+        """The columns, as their source or `validate` declared them.
+
+        Any other column has the type and rank of the first row's cell, and sizes of -1.
+        """
+        plan = plan_of(self)
+        plan.check()
+        specs = dict(plan.root.declared)
+        if unknown := [name for name in plan.root.columns if name not in specs]:
+            rows = self._first_rows(1)
+            if not rows:
+                raise SchemaError("the dataset is empty, so its type is unknown", column=unknown[0])
+            cells = dict(zip(plan.root.columns, rows[0], strict=True))
+            specs |= {name: spec_of(name, cells[name]) for name in unknown}
+        return schema_of(specs[name] for name in plan.root.columns)
+
+    def get_batch_size(self) -> int:
+        """The size of the last batching: 1 if there is none, and -1 if it varies."""
+        known = (node.batch_sizes for node in self._lineage() if node.batch_sizes is not None)
+        sizes = set(next(known, (1,)))
+        return sizes.pop() if len(sizes) == 1 else -1
+
+    def get_repeat_count(self) -> int:
+        """The count of the last `repeat`: 1 if there is none, and -1 if it is endless."""
+        return next((node.repeat_count for node in self._lineage() if node.repeat_count), 1)
+
+    def num_classes(self) -> int | None:
+        """How many classes the source has, if it is a labelled one."""
+        return self.children[0].num_classes() if self.children else None
+
+    def get_class_indexing(self) -> dict[str, int]:
+        """The label of each class, by name, if the source has named classes."""
+        return self.children[0].get_class_indexing() if self.children else {}
+
+    def explain(self) -> None:
+        """Print the tree, the plan with the place where each stage runs, and what was rewritten."""
+        settings = config._current()
+        root, rewrites = plan_of(self).prepared(settings)
+        sections = {
+            "Tree": _outline(self, set()),
+            "Plan": describe_plan(root, settings),
+            "Rewrites": rewrites or ["none"],
+        }
+        for title, lines in sections.items():
+            print(f"{title}:", *(f"  {line}" for line in lines), sep="\n")
+
+    def _iterator(
+        self,
+        num_epochs: object,
+        output_numpy: object,
+        first_epoch: object,
+        names: tuple[str, ...] | None = None,
+        as_dicts: bool = False,
+    ) -> Iterator[Any]:
+        is_numpy = arguments.optional_flag("output_numpy", output_numpy)
+        epochs = arguments.count_or_all("num_epochs", num_epochs)
+        first = arguments.integer("first_epoch", first_epoch)
+        copied: Any = self._copied()
+        tree = copied
+        if names is not None:
+            tree = Tree(replace(column_nodes.project(names), in_fingerprint=False), [copied])
+        output = NumpyOutput() if is_numpy else self._output()
+        delivery = Delivery(plan_of(tree), config._current(), output, as_dicts, first, epochs)
+        return Iterator(copied, delivery)
+
+    def _output(self) -> Output:
+        return next((node.output for node in self._lineage() if node.output), TensorOutput())
+
+    def _next_epoch(self) -> int:
+        return next(_epochs.setdefault(self, itertools.count()))
+
+    def _first_rows(self, count: int) -> list[tuple[Any, ...]]:
+        block = questions.first_rows(plan_of(self), count, config._current())
+        return [] if block is None else list(NumpyOutput().rows(block))
+
+
+def _outline(tree: Tree, seen: set[Tree]) -> list[str]:
+    if tree in seen:
+        return [f"{tree._node.label} (shared, as above)"]
+    seen.add(tree)
+    below = (line for child in tree.children for line in _outline(child, seen))
+    return [tree._node.label, *(f"  {line}" for line in below)]
