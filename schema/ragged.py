@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,8 +35,9 @@ class Ragged:
         self.offsets = offset_math.checked(offsets, len(values), "offsets")
 
     @classmethod
-    def from_rows(cls, rows: Sequence[Any], dtype: object = None) -> Ragged:
+    def from_rows(cls, rows: Iterable[Any], dtype: object = None) -> Ragged:
         """Join lists, arrays, or `Ragged` or `Sparse` rows. Uneven nested lists nest."""
+        rows = list(rows)
         values = _join_rows(rows)
         ragged = cls(values, offset_math.from_lengths([len(row) for row in rows]))
         if dtype is not None:
@@ -172,6 +173,8 @@ def _join_rows(rows: Sequence[Any]) -> Values:
             return trusted(_join_rows(items), offset_math.from_lengths([len(i) for i in items]))
         return arrays.as_array(items)
     parts = [row if isinstance(row, Ragged | Sparse) else arrays.as_array(row) for row in rows]
+    if not all(part.shape for part in parts):
+        raise TypeError("Argument rows holds a single value where a sequence should be.")
     # An empty list has no type of its own.
     parts = [part for part in parts if len(part)] or parts[:1]
     forms = {(type(part).__name__, type_name(value_type(part)), part.shape[1:]) for part in parts}

@@ -18,6 +18,7 @@ from .types import to_dtype, type_name
 
 _TOP_KEYS = ("datasetType", "numRows", "columns")
 _COLUMN_KEYS = ("name", "type", "rank", "shape", "default", "ragged_rank", "sparse", "t_impl")
+_DEEPEST_NESTING = 32
 
 
 class Schema:
@@ -54,16 +55,17 @@ class Schema:
             raise TypeError(f"Argument name with value {name!r} is not a non-empty str.")
         if name in self._columns:
             raise ValueError(f"Argument name repeats the column {name!r}.")
-        if type(ragged_rank) is not int or ragged_rank < 0:
-            raise ValueError(f"Argument ragged_rank with value {ragged_rank!r} is not an int >= 0.")
+        if type(ragged_rank) is not int or not 0 <= ragged_rank <= _DEEPEST_NESTING:
+            raise ValueError(
+                f"Argument ragged_rank with value {ragged_rank!r} is not an int in "
+                f"[0, {_DEEPEST_NESTING}]."
+            )
         if not isinstance(sparse, bool):
             raise TypeError(f"Argument sparse with value {sparse!r} is not of type bool.")
         kind, item = to_dtype(de_type, "de_type"), _item_shape(shape, ragged_rank)
         if sparse and (item is None or len(item) != 1 or item[0] < 0 or kind.kind not in "biuf"):
             raise ValueError(f"Argument shape must be [size], of numbers, in sparse column {name!r}.")
-        if isinstance(default, np.ndarray | np.generic):
-            default = default.tolist()
-        spec = ColumnSpec(name, kind, item, default, ragged_rank, sparse)
+        spec = ColumnSpec(name, kind, item, _as_lists(default), ragged_rank, sparse)
         if default is not None:
             try:
                 conform(None, spec)
@@ -120,6 +122,11 @@ class Schema:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and list(self) == list(other)
 
+    def __copy__(self) -> Schema:
+        twin = schema_of(self)
+        twin.dataset_type, twin.num_rows = self.dataset_type, self.num_rows
+        return twin
+
     def __repr__(self) -> str:
         return f"Schema({', '.join(f'{spec.name!r}: {spec}' for spec in self)})"
 
@@ -139,10 +146,14 @@ class Schema:
         name = entry.get("name", "")
         try:
             _refuse_unknown_keys(entry, _COLUMN_KEYS)
+            if "type" not in entry:
+                raise SchemaError("the key 'type' is missing")
+            if type(entry.get("rank", 0)) is not int:
+                raise SchemaError(f"'rank' must be an integer, not {entry['rank']!r}")
             default = entry.get("default")
             self.add_column(
                 name,
-                entry.get("type"),
+                entry["type"],
                 entry.get("shape"),
                 default=_decode_bytes(default),
                 ragged_rank=entry.get("ragged_rank", 0),
@@ -173,6 +184,13 @@ def _item_shape(shape: Sequence[int] | None, ragged_rank: int) -> tuple[int, ...
         raise ValueError(f"Argument shape with value {shape!r} has a size below -1.")
     # People write the ragged dimensions out as often as they leave them implied.
     return sizes[ragged_rank:] if sizes[:ragged_rank] == (-1,) * ragged_rank else sizes
+
+
+def _as_lists(value: Any) -> Any:
+    """A private copy, in the form that JSON gives back."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_as_lists(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _to_entry(spec: ColumnSpec) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Sparse:
     def __init__(self, data: Any, indices: Any, shape: Sequence[int], indptr: Any = None) -> None:
         self.data = np.asarray(data)
         self.indices = offsets.as_indices(indices, "indices")
-        self.shape = tuple(map(int, shape))
+        self.shape = tuple(offsets.as_indices(shape, "shape").tolist())
         count = len(self.indices)
         self.indptr = offsets.checked([0, count] if indptr is None else indptr, count, "indptr")
         if self.data.shape != (count,) or self.data.dtype.kind not in "biuf":
