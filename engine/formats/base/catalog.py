@@ -19,7 +19,7 @@ from .context import reading, with_origin
 from .format import ChunkFormat, Format, Part, SpanFormat, StreamFormat
 from .index import ChunkIndex, Index, SpanIndex
 from .records import Records, origin_of
-from .storage import File, digest
+from .storage import File, current, digest
 from .storage.parallel import REQUESTS_AT_ONCE, Result, for_each
 
 
@@ -39,16 +39,19 @@ class Catalog:
 
     def refreshed(self) -> Catalog:
         """This catalog or, if a file has changed since it was made, a blank one."""
-        files = self.map(self._current, range(len(self.files)))
+        try:
+            files = current(self.files)
+        except PipelineError as error:
+            error.stage = self.stage
+            raise
         if files == list(self.files):
             return self
         return Catalog(self.stage, files, self._given, self._names)
 
     @cached_property
-    def fingerprint(self) -> dict[str, Any]:
+    def digest(self) -> str:
         size = sum(file.size for file in self.files)
-        content = f"{len(self.files)} files of {size} bytes with digest {digest(self.files)}"
-        return {"files": content, **self._given.settings()}
+        return f"{len(self.files)} files of {size} bytes with digest {digest(self.files)}"
 
     @cached_property
     def format(self) -> Format:
@@ -155,7 +158,3 @@ class Catalog:
         if any(self.files[number].is_remote for number in numbers):
             threads = max(threads, REQUESTS_AT_ONCE)
         return for_each(function, numbers, threads)
-
-    def _current(self, number: int) -> File:
-        with reading(self.stage, self.files[number]):
-            return self.files[number].current()

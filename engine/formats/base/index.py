@@ -63,10 +63,6 @@ class Index(ABC):
         """What a worker needs to read these rows."""
 
     @abstractmethod
-    def row_bytes(self, extent: Extent) -> int:
-        """The rough size of the extent's first row."""
-
-    @abstractmethod
     def _scan(self, number: int, known: int) -> Iterator[Extent]:
         """The extents of a file, after its first `known` rows."""
 
@@ -129,9 +125,6 @@ class SpanIndex(Index):
         touched = [self._files[number] for number in np.flatnonzero(used).tolist()]
         return Spans(touched, (used.cumsum() - 1)[files], firsts + rows, offsets, lengths, lines)
 
-    def row_bytes(self, extent: Extent) -> int:
-        return self._lengths[extent.slot]
-
     def _scan(self, number: int, known: int) -> Iterator[Extent]:
         first = 0
         for _, offset, starts, lengths, lines in self._format.offsets(self._files[number]):
@@ -178,6 +171,7 @@ class ChunkIndex(Index):
         return Picks(picks, order)
 
     def row_bytes(self, extent: Extent) -> int:
+        """The rough size of one of the extent's rows."""
         return self._chunks[extent.slot].nbytes // extent.rows
 
     def _scan(self, number: int, known: int) -> Iterator[Extent]:

@@ -11,8 +11,8 @@ from ...blocks.block import Block
 from ...execution.lap import DrawSite
 from ...operators.base import ENDLESS, Operator
 from ...operators.order import Shuffle
-from .catalog import Catalog
 from .format import ChunkFormat
+from .index import ChunkIndex
 from .operators import IndexedFiles, ShuffledChunks
 from .share import Share
 from .streaming import StreamedFiles
@@ -37,10 +37,10 @@ class _FirstRow(NamedTuple):
     chunk_rows: int = 1
 
 
-def plan(share: Share, mixing: Mixing) -> Operator:
+def plan(name: str, share: Share, mixing: Mixing) -> Operator:
     """The operators that read `share`, whose `site` is set unless there is no mixing."""
     catalog, site = share.catalog, share.site
-    name, format, indexed = catalog.stage, catalog.format, catalog.index is not None
+    format = catalog.format
     if len(catalog.files) < share.num_shards and not share.equal_rows:
         raise PipelineError(
             f"{len(catalog.files)} files are too few for num_shards={share.num_shards}; "
@@ -49,20 +49,23 @@ def plan(share: Share, mixing: Mixing) -> Operator:
         )
     note = f"{len(share.numbers)} file{'s' * (len(share.numbers) != 1)}"
     if site is None or mixing is Mixing.FILES:
-        return (IndexedFiles if indexed else StreamedFiles)(name, (), share, format, note)
-    if mixing is Mixing.GLOBAL and indexed:
+        return (IndexedFiles if catalog.index else StreamedFiles)(name, (), share, format, note)
+    if mixing is Mixing.GLOBAL and catalog.index:
+        if catalog.files[0].is_remote:
+            note += "; a global shuffle fetches them piecemeal, so Shuffle.CHUNKS is far faster"
         if not share.equal_rows and share.limit == ENDLESS:
             # The order of the files cannot change which rows there are.
             share = replace(share, site=None)
-        return Shuffle(name, (IndexedFiles(name, (), share, format, note),), ENDLESS, site)
+        rows = IndexedFiles(name, (), share, format, note)
+        return Shuffle(f"{name} shuffle", (rows,), ENDLESS, site)
     if mixing is Mixing.GLOBAL:
         note += "; they have no index, so Shuffle.GLOBAL means Shuffle.CHUNKS"
-    return _mixed_in_windows(share, site, note)
+    return _mixed_in_windows(name, share, site, note)
 
 
-def _mixed_in_windows(share: Share, site: DrawSite, note: str) -> Operator:
+def _mixed_in_windows(name: str, share: Share, site: DrawSite, note: str) -> Operator:
     catalog = share.catalog
-    name, format = catalog.stage, catalog.format
+    format = catalog.format
     row_bytes, chunk_rows = _first_row(share)
     most_rows = max(_WINDOW_BYTES >> (max(row_bytes, 1) - 1).bit_length(), _RUNS_IN_WINDOW)
     window = min(_WINDOW_ROWS, most_rows)
@@ -71,13 +74,13 @@ def _mixed_in_windows(share: Share, site: DrawSite, note: str) -> Operator:
         window = min(max(window, _CHUNKS_IN_WINDOW * chunk_rows), most_rows)
         load = _chunks_in_load(row_bytes, chunk_rows)
         source = ShuffledChunks(name, (), share, format, note, None, load)
-    elif catalog.index is not None and len(share.numbers) < _LANES:
+    elif len(share.numbers) < _LANES and catalog.index:
         # Too few files to mix by reading them in turn, so their index cuts them up.
         run = window // _RUNS_IN_WINDOW
         source = ShuffledChunks(name, (), share, format, note, run, _chunks_in_load(row_bytes, run))
     else:
         source = StreamedFiles(name, (), share, format, note, _LANES, window // _LANES)
-    return Shuffle(name, (source,), window, site)
+    return Shuffle(f"{name} shuffle", (source,), window, site)
 
 
 def _chunks_in_load(row_bytes: int, chunk_rows: int) -> int:
@@ -86,9 +89,10 @@ def _chunks_in_load(row_bytes: int, chunk_rows: int) -> int:
 
 def _first_row(share: Share) -> _FirstRow:
     """The row that stands for all when windows are sized, and the length of its chunk."""
-    catalog: Catalog = share.catalog
+    catalog = share.catalog
     for number in share.numbers:
-        if catalog.index is not None:
+        if isinstance(catalog.format, ChunkFormat):
+            assert isinstance(catalog.index, ChunkIndex)
             if extent := catalog.index.extent(number, 0):
                 return _FirstRow(catalog.index.row_bytes(extent), extent.rows)
             continue

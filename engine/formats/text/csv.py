@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,7 +13,7 @@ import numpy as np
 
 from ....schema import dtype, offsets
 from ....schema.column import ColumnSpec
-from ....schema.errors import SchemaError
+from ....schema.errors import PipelineError, SchemaError
 from ....schema.types import Array, DType
 from ...blocks.block import Block
 from ...kernels import lines
@@ -39,6 +41,8 @@ class CsvFormat(LineFormat):
     fields: tuple[str, ...] | None = None
     types: tuple[DType, ...] | None = None
     skip_empty_rows: bool | None = None
+    null_values: tuple[str, ...] = ("",)
+    decimal_point: str = "."
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {
@@ -60,6 +64,7 @@ class CsvFormat(LineFormat):
                 raise SchemaError(f"{place} has a single field, {fields[0][:200]!r}; {hint}")
         else:
             hint = "correct one of them"
+            self._warn_of_header(file)
         columns = self.columns
         if columns is None:
             types = self.types or (dtype.string,) * len(fields)
@@ -135,6 +140,18 @@ class CsvFormat(LineFormat):
             kept = _only(frames, ~self.filler_rows(frames, filler))
             if len(kept.starts):
                 yield kept
+
+    def _warn_of_header(self, file: File) -> None:
+        """It is no error, since scripts may drop the header with `skip(1)`."""
+        with suppress(PipelineError):
+            frames = next(self._filled_frames(file), None)
+            if frames is not None and self._header(frames) == self.fields:
+                line = _first_line(frames)
+                warnings.warn(
+                    f"Line {line} of {file.name!r} looks like a header, but with column_names it "
+                    f"is read as a row. Leave column_names out, or pass skip_rows={line}.",
+                    stacklevel=2,
+                )
 
     def _header(self, frames: Frames) -> tuple[str, ...]:
         record, place = _first_record(frames), f"line {_first_line(frames)}"

@@ -7,7 +7,7 @@ again as raw fields, and converted in a way that gives the same values and names
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -26,10 +26,15 @@ if TYPE_CHECKING:
 
 arrow = import_extra("pyarrow", "arrow")
 arrow_csv = import_extra("pyarrow.csv", "arrow")
+compute = import_extra("pyarrow.compute", "arrow")
+
+# A column's values, a mask of the absent ones, and what is wrong with which.
+_Converted: TypeAlias = "tuple[Array, Array | None, dict[int, str]]"
 
 _TRUE, _FALSE = ["1", "true", "True", "TRUE"], ["0", "false", "False", "FALSE"]
 _INTEGER = re.compile(rb"([+-]?)0*(\d{1,20})(?:\.0*)?")
 _FLOAT = re.compile(rb"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan(\(\w*\))?)", re.I)
+_DECIMAL = re.compile(r"[+-]?\d*([.,])\d+(e[+-]?\d+)?", re.I)
 _INFINITY = re.compile(rb"[+-]?inf", re.I)
 
 
@@ -55,10 +60,8 @@ def _convert_at_once(csv: CsvFormat, text: Array, rows: int) -> Block | None:
     table = _parse(csv, text, {spec.name: _arrow_type(spec) for spec in csv.specs})
     columns: dict[str, Column] = {}
     for spec, chunks in zip(csv.specs, table.columns, strict=True):
-        values, absent = _values(chunks.chunk(0), spec)
-        if (absent is not None and spec.default is None) or (
-            spec.dtype.kind == "f" and np.isinf(values).any()
-        ):
+        values, absent = _values(csv, chunks.chunk(0), spec)
+        if not _is_sound(values, absent, spec):
             return None
         columns[spec.name] = _finished(values, absent, spec)
     return Block(columns, rows)
@@ -82,46 +85,79 @@ def _convert_with_care(csv: CsvFormat, records: Records) -> Block:
     table = _parse(csv, text, {spec.name: arrow.binary() for spec in csv.specs})
     columns = {}
     for spec, chunks in zip(csv.specs, table.columns, strict=True):
-        values, absent, problems = _convert_column(csv, chunks.chunk(0), spec)
+        raw = chunks.chunk(0)
+        values, absent, problems = _cast_column(csv, raw, spec) or _convert_column(csv, raw, spec)
         faults += [fault_at(records, int(rows[i]), why, spec.name) for i, why in problems.items()]
         columns[spec.name] = spread(_finished(values, absent, spec), rows, len(records))
     return Block(columns, len(records), faults)
 
 
-def _convert_column(
-    csv: CsvFormat, raw: Any, spec: ColumnSpec
-) -> tuple[Array, Array | None, dict[int, str]]:
-    """A column's values, a mask of the absent ones, and what is wrong with which."""
-    if spec.dtype.kind != "b" and not (spec.dtype.kind in "iu" and _has_hex(raw.buffers()[2])):
-        try:
-            values, absent = _values(raw.cast(arrow.string()).cast(_arrow_type(spec)), spec)
-            if spec.dtype.kind != "f" or not np.isinf(values).any():
-                return values, absent, {}
-        except arrow.ArrowInvalid:
-            pass
+def _cast_column(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> _Converted | None:
+    """Most columns of a block with a bad value are sound, and need no loop over their fields."""
+    kind = spec.dtype.kind
+    if kind == "b" or (kind == "f" and csv.decimal_point != "."):
+        return None
+    if kind in "iu" and _has_hex(np.frombuffer(raw.buffers()[2], np.uint8)):
+        return None
+    if kind in "iuf":
+        nulls = arrow.array(csv.null_values, arrow.binary())
+        raw = compute.if_else(compute.is_in(raw, nulls), None, raw)
+    try:
+        values, absent = _values(csv, raw.cast(arrow.string()).cast(_arrow_type(spec)), spec)
+    except arrow.ArrowInvalid:
+        return None
+    return (values, absent, {}) if _is_sound(values, absent, spec) else None
+
+
+def _is_sound(values: Array, absent: Array | None, spec: ColumnSpec) -> bool:
+    """An infinity may be a number that overflowed."""
+    if absent is not None and spec.default is None:
+        return False
+    return spec.dtype.kind != "f" or not np.isinf(values).any()
+
+
+def _convert_column(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> _Converted:
     fields: list[bytes] = raw.to_pylist()
+    nulls = {value.encode() for value in csv.null_values}
+    kind = spec.dtype.kind
+    absent = np.array([field in nulls for field in fields])
+    if kind in "iuf":
+        fields = [field.strip(b" \t") for field in fields]
+        absent |= np.array([not field for field in fields])
+    spelling = bytes.maketrans(b",.", b".," if csv.decimal_point == "," else b",.")
     values, problems = arrays.empty((len(fields),), spec.dtype), {}
-    if spec.dtype.kind in "biuf":
-        fields = [field.strip(b" \t") if spec.dtype.kind != "b" else field for field in fields]
     for row, field in enumerate(fields):
+        if absent[row] and spec.default is not None:
+            continue
         try:
-            if field or spec.default is None:
-                values[row] = _convert_field(field, spec)
+            if absent[row] and kind in "biuf":
+                problems[row] = "the value is absent; a schema can give the column a default"
+            else:
+                values[row] = _convert_field(field, spec, spelling)
         except UnicodeDecodeError:
             problems[row] = csv.undecodable()
         except (ValueError, OverflowError):
-            found = repr(field[:80].decode(errors="replace"))
-            found = found if field else "an empty field; a schema can give the column a default"
-            problems[row] = f"expected {type_name(spec.dtype)}, found {found}"
-    return values, np.array([not field for field in fields]), problems
+            problems[row] = _unconvertible(csv, field, spec)
+    return values, absent, problems
 
 
-def _convert_field(field: bytes, spec: ColumnSpec) -> Any:
+def _unconvertible(csv: CsvFormat, field: bytes, spec: ColumnSpec) -> str:
+    found = field[:80].decode(errors="replace")
+    problem = f"expected {type_name(spec.dtype)}, found {found!r}"
+    if (mark := _DECIMAL.fullmatch(found)) and mark[1] != csv.decimal_point:
+        return f"{problem}; if {mark[1]!r} marks decimals, pass decimal_point={mark[1]!r}"
+    if not any(map(str.isdigit, found)):
+        return f"{problem}; if that means absent, pass it in null_values, and a default in a schema"
+    return problem
+
+
+def _convert_field(field: bytes, spec: ColumnSpec, spelling: bytes) -> Any:
     kind = spec.dtype.kind
     if kind not in "biuf":
         return field.decode() if spec.dtype == dtype.string else field
     if kind == "b" and field.decode("latin-1") in _TRUE + _FALSE:
         return field.decode() in _TRUE
+    field = field.translate(spelling)
     if kind in "iu" and (digits := _INTEGER.fullmatch(field)):
         return spec.dtype.type(int(digits[1] + digits[2]))
     if kind == "f" and _FLOAT.fullmatch(field):
@@ -139,7 +175,8 @@ def _parse(csv: CsvFormat, text: Array, types: dict[str, Any]) -> Any:
         arrow_csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),
-            null_values=[""],
+            null_values=csv.null_values,
+            decimal_point=csv.decimal_point,
             true_values=_TRUE,
             false_values=_FALSE,
         ),
@@ -155,13 +192,15 @@ def _arrow_type(spec: ColumnSpec) -> Any:
     return arrow.string() if spec.dtype == dtype.string else arrow.binary()
 
 
-def _values(column: Any, spec: ColumnSpec) -> tuple[Array, Array | None]:
+def _values(csv: CsvFormat, column: Any, spec: ColumnSpec) -> tuple[Array, Array | None]:
     """An Arrow array's values, and a mask of the absent ones if there are any."""
     kind, rows = spec.dtype.kind, len(column)
     if kind not in "biuf":
         cells = column.to_numpy(zero_copy_only=False)
-        empty = None if spec.default is None else np.array([not cell for cell in cells])
-        return cells.view(Text) if spec.dtype == dtype.string else cells, empty
+        is_text = spec.dtype == dtype.string
+        nulls = {value if is_text else value.encode() for value in csv.null_values}
+        mask = None if spec.default is None else np.array([cell in nulls for cell in cells])
+        return cells.view(Text) if is_text else cells, mask
     validity, data = column.buffers()
     absent = ~_bits(validity, rows) if column.null_count else None
     if kind == "b":
@@ -181,8 +220,7 @@ def _bits(buffer: Any, count: int) -> Array:
     return np.unpackbits(np.frombuffer(buffer, np.uint8), count=count, bitorder="little").view(bool)
 
 
-def _has_hex(buffer: Any) -> bool:
+def _has_hex(text: Array) -> bool:
     """pyarrow would take 0xFFFFFFFF for the int32 -1."""
-    text = np.frombuffer(buffer, np.uint8)
     marks = np.flatnonzero(text[1:] | 0x20 == ord("x"))
     return bool((text[marks] == ord("0")).any())

@@ -6,6 +6,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,24 @@ from ...kernels import lines
 from ..base import File, Frames, Records, SpanFormat
 
 MAX_RECORD_BYTES = 1 << 28
+# A small first read brings the first rows soon, and keeps many open files cheap.
+_FIRST_READ_BYTES = 1 << 16
 _READ_BYTES = 1 << 20
 _LF, _CR = b"\n\r"
 
-# Signs that a file is something else, which would otherwise be read as garbled text.
-_NOT_UTF8 = {
-    rb"\xff\xfe\0\0|\0\0\xfe\xff": "UTF-32 text; pass encoding='utf-32'",
-    rb"\xff\xfe|\xfe\xff": "UTF-16 text; pass encoding='utf-16'",
-    rb"([^\0]\0){3}": "UTF-16 text; pass encoding='utf-16-le'",
-    rb"(\0[^\0]){3}": "UTF-16 text; pass encoding='utf-16-be'",
+_NOT_TEXT = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive or a workbook; unpack it, or save it as text",
-    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed, but not with gzip; unpack it",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "a compression other than gzip; unpack it",
     rb"PAR1[\0\x15]": "a Parquet file; read it with ParquetDataset",
 }
+_ENCODINGS = {
+    rb"\xef\xbb\xbf": "utf-8",
+    rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
+    rb"\xff\xfe|\xfe\xff": "utf-16",
+    rb"([^\0]\0){3}": "utf-16-le",
+    rb"(\0[^\0]){3}": "utf-16-be",
+}
+_WIDE = ("utf-16", "utf-32")
 
 # Bytes that their encoding cannot explain stay invalid as UTF-8, and so fail only their own row.
 codecs.register_error("feedline-invalid", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
@@ -89,17 +95,25 @@ class LineFormat(SpanFormat):
 
     def _pieces(self, file: File) -> Iterator[bytes]:
         stream = self.open(file)
-        pieces = iter(lambda: stream.read(_READ_BYTES), b"")
-        if self.encoding != "utf-8":
+        first = stream.read(_FIRST_READ_BYTES)
+        self._refuse_other_content(first)
+        pieces = chain([first], iter(lambda: stream.read(_READ_BYTES), b""))
+        if self.encoding == "utf-8":
+            yield from pieces
+        else:
             for text in codecs.iterdecode(pieces, self.encoding, "feedline-invalid"):
                 yield text.encode("utf-8", "surrogatepass")
-            return
-        first = next(pieces, b"")
-        for sign, kind in _NOT_UTF8.items():
-            if re.match(sign, first):
-                raise CorruptRecordError(f"line 1: this is not UTF-8 text. It looks like {kind}")
-        yield first
-        yield from pieces
+
+    def _refuse_other_content(self, head: bytes) -> None:
+        """Such a file would otherwise be read as garbled text."""
+        problem = f"line 1: this is not {self.encoding} text. It looks like"
+        for sign, kind in _NOT_TEXT.items():
+            if re.match(sign, head):
+                raise CorruptRecordError(f"{problem} {kind}")
+        found = next((name for sign, name in _ENCODINGS.items() if re.match(sign, head)), None)
+        # Whoever names one of the wide encodings knows more than these signs can tell.
+        if found not in (None, self.encoding) and not self.encoding.startswith(_WIDE):
+            raise CorruptRecordError(f"{problem} {found}; pass encoding={found!r}")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -2,13 +2,14 @@
 
 from .draft import Draft
 from .file import File, Options, read_spans
-from .listing import Listing, digest, find, walk
+from .listing import Listing, current, digest, find, walk
 
 __all__ = [
     "Draft",
     "File",
     "Listing",
     "Options",
+    "current",
     "digest",
     "find",
     "read_spans",

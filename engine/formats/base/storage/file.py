@@ -48,6 +48,11 @@ class File(ABC):
     def open(self) -> BinaryIO:
         """A buffered, seekable stream, which needs no closing."""
 
+    @classmethod
+    def all_current(cls, files: Sequence[Self]) -> list[Self]:
+        """`current` of each."""
+        return [file.current() for file in files]
+
     def read(self, offset: int, length: int) -> bytes:
         if offset < 0 or length < 0 or offset + length > self.size:
             raise self.outside(offset, length)

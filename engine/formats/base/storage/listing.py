@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,11 @@ def walk(folder: str | os.PathLike[str], options: Options = None) -> Listing:
     ordered = sorted(found.items())
     files = {relative: file for relative, file in ordered if file is not None}
     return Listing(files, [relative for relative, file in ordered if file is None])
+
+
+def current(files: Sequence[File]) -> list[File]:
+    """The versions of these files that are stored now."""
+    return [file for kind, run in groupby(files, type) for file in kind.all_current(list(run))]
 
 
 def digest(files: Sequence[File]) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import glob
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from glob import has_magic
 from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 import numpy as np
@@ -28,9 +28,12 @@ _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_mo
 
 @dataclass(frozen=True, slots=True)
 class RemoteFile(File):
+    """`glob` is the pattern, if any, whose listing found it."""
+
     system: Any = field(repr=False)
     path: str = field(repr=False)
     url: str = field(repr=False)
+    glob: str | None = field(default=None, repr=False)
     is_remote: ClassVar[bool] = True
 
     @classmethod
@@ -47,6 +50,23 @@ class RemoteFile(File):
         # A span that is a whole object cannot be part of one version and part of another.
         partly_read = {id(r.file): r.file for r in requests if r.spans[0][2] < r.file.size}
         for_each(RemoteFile.confirm, partly_read.values(), REQUESTS_AT_ONCE)
+
+    @classmethod
+    def all_current(cls, files: Sequence[RemoteFile]) -> list[RemoteFile]:
+        """One page of a listing answers for a thousand objects."""
+        listings = {}
+        for source, file in {(f.system, f.glob): f for f in files if f.glob}.items():
+            with urls.failures_named(file.url, "listed"):
+                file.system.invalidate_cache()
+                listings[source] = file.system.glob(file.glob, detail=True)
+
+        def current(file: RemoteFile) -> RemoteFile:
+            details = listings.get((file.system, file.glob), {}).get(file.path)
+            if details is None or details["size"] is None:
+                return file.current()
+            return replace(file, size=details["size"], version=_version(details))
+
+        return for_each(current, files, REQUESTS_AT_ONCE)
 
     def fetch(self, offset: int, length: int) -> bytes:
         data = self.request(offset, offset + length)
@@ -86,10 +106,10 @@ def matches(pattern: str, options: Options) -> list[File] | None:
     system, path = urls.file_system(pattern, options)
     with urls.failures_named(pattern, "listed"):
         system.invalidate_cache()
-        found = system.glob(path, detail=True) if glob.has_magic(urls.public(path)) else {}
+        found = system.glob(path, detail=True) if has_magic(urls.public(path)) else {}
         if found:
             return [
-                _described(system, name, details, pattern)
+                replace(_described(system, name, details, pattern), glob=path)
                 for name, details in found.items()
                 if details["type"] == "file" and not _is_hidden(name, path)
             ]

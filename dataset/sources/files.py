@@ -1,0 +1,138 @@
+"""What the sources that read lists of files share: their arguments, and their node."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from enum import StrEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...engine.formats.base import Format, storage
+from ...engine.formats.base.catalog import Catalog
+from ...engine.formats.base.plan import Mixing, plan
+from ...engine.formats.base.share import Share
+from ...engine.operators.base import ENDLESS, Operator
+from ...schema.schema import Schema
+from .. import arguments
+from ..tree.dataset import Dataset
+from ..tree.node import Node
+from ..tree.planning import Site
+from . import sampling
+
+Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+SchemaLike: TypeAlias = Schema | str | os.PathLike[str] | None
+StorageOptions: TypeAlias = Mapping[str, Any] | None
+
+
+class Shuffle(StrEnum):
+    """How a file source mixes its rows in each epoch. `shuffle=False` mixes nothing.
+
+    `GLOBAL` (or `True`) permutes all rows; on files that have no index it means `CHUNKS`.
+    `CHUNKS` reads large runs in random order and mixes their rows in windows, which suits data
+    that is compressed, remote or larger than memory. `FILES` changes only the order of the files.
+    """
+
+    GLOBAL = "global"
+    FILES = "files"
+    CHUNKS = "chunks"
+
+
+class FileDataset(Dataset):
+    """The rows of files in one format. The files are listed now, and opened only when needed."""
+
+    def __init__(
+        self,
+        dataset_files: Paths,
+        format: Format,
+        *,
+        schema: SchemaLike = None,
+        columns_list: object = None,
+        num_samples: object = None,
+        num_parallel_workers: object = None,
+        shuffle: object = Shuffle.GLOBAL,
+        num_shards: object = None,
+        shard_id: object = None,
+        shard_equal_rows: object = False,
+        storage_options: object = None,
+        cache: object = None,
+    ) -> None:
+        arguments.no_cache(cache)
+        arguments.workers(num_parallel_workers)
+        names = arguments.optional_columns("columns_list", columns_list)
+        asked = arguments.optional_integer("num_samples", num_samples)
+        mixing, shards = _mixing(shuffle), sampling.shards(num_shards, shard_id)
+        count, number = shards or (1, 0)
+        equal_rows = arguments.flag("shard_equal_rows", shard_equal_rows) and count > 1
+        limit = asked
+        if (schema := as_schema(schema)) is not None:
+            format, limit = replace(format, columns=tuple(schema)), asked or schema.num_rows
+
+        # A user's subclass reads the same rows, and so must fit the same states.
+        kind = next(cls for cls in type(self).__mro__ if FileDataset in cls.__bases__).__name__
+        files = storage.find(_patterns(dataset_files), as_options(storage_options))
+        catalog = Catalog(kind, files, format, names)
+
+        def current() -> Catalog:
+            nonlocal catalog
+            catalog = catalog.refreshed()
+            return catalog
+
+        def lower(site: Site) -> Operator:
+            order = None if mixing is Mixing.NONE else site.order()
+            share = Share(current(), order, count, number, equal_rows, limit or ENDLESS, not asked)
+            return plan(site.name, share, mixing)
+
+        order = {
+            "num_samples": limit or None,
+            "shuffle": mixing.name.lower(),
+            "shards": shards,
+            "shard_equal_rows": equal_rows or None,
+        }
+        node = Node(
+            kind,
+            lower,
+            order | format.settings(),
+            lambda: current().digest,
+            shard_id=number if shards else None,
+            shuffle_window=None if mixing is Mixing.NONE else ENDLESS,
+        )
+        super().__init__(node)
+
+
+def as_schema(schema: object) -> Schema | None:
+    return None if schema is None else arguments.schema("schema", schema)
+
+
+def as_options(storage_options: object) -> dict[str, Any] | None:
+    if storage_options is None:
+        return None
+    if not isinstance(storage_options, Mapping):
+        # The usual message shows the value, which may be a secret.
+        found = type(storage_options).__name__
+        raise TypeError(f"Argument storage_options is not of type dict, but {found}.")
+    return dict(storage_options)
+
+
+def _patterns(dataset_files: object) -> list[str]:
+    # Paths that come out of another dataset, as in `flat_map`, are arrays.
+    given = dataset_files.tolist() if isinstance(dataset_files, np.ndarray) else dataset_files
+    items = given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+    patterns = []
+    for item in items:
+        if not isinstance(item, str | bytes | os.PathLike):
+            raise arguments.wrong_type("dataset_files", item, "str, Path, or a list of them")
+        patterns.append(os.fsdecode(item))
+    if not patterns:
+        raise ValueError("Argument dataset_files is empty, so it did not match any files.")
+    return patterns
+
+
+def _mixing(shuffle: object) -> Mixing:
+    if isinstance(shuffle, Shuffle):
+        return Mixing[shuffle.name]
+    if shuffle is None or isinstance(shuffle, bool):
+        return Mixing.NONE if shuffle is False else Mixing.GLOBAL
+    raise arguments.wrong_type("shuffle", shuffle, "bool or Shuffle")

@@ -1,0 +1,265 @@
+import csv
+import gzip
+import io
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import feedline.dataset as ds
+from feedline.engine.formats.text import lines
+from tests import file_checks
+from tests.file_checks import rows_before_error, saved, values
+
+pytestmark = pytest.mark.filterwarnings("ignore:skip_errors")
+
+CLEAN = 'id,name,score\n1,"Zoë, jr",0.5\n2,Åsa,-1.25\n'
+ROWS = [(1, "Zoë, jr", 0.5), (2, "Åsa", -1.25)]
+TYPES = [0, "", 0.0]
+
+
+def dataset(folder, content, *positional, **arguments):
+    return ds.CSVDataset(saved(folder, content), *positional, shuffle=False, **arguments)
+
+
+def schema_of(**columns):
+    """Each column is a type, or a type and a default."""
+    schema = ds.Schema()
+    for name, column in columns.items():
+        kind, default = column if isinstance(column, tuple) else (column, None)
+        schema.add_column(name, kind, default=default)
+    return schema
+
+
+@pytest.mark.parametrize("check", file_checks.ALL)
+def test_shared_file_checks(check, tmp_path):
+    def write(path, ids):
+        path.write_text("id,note\n" + "".join(f'{id},"two\nlines"\n' for id in ids))
+
+    check(file_checks.Subject(tmp_path, write, ds.CSVDataset, lambda row: int(row["id"])))
+
+
+def test_defaults_pick_the_types_and_names_replace_the_header(tmp_path):
+    data = dataset(tmp_path, "1|x|2.5\n", "|", TYPES, ["a", "b", "c"])
+    (row,) = data.create_dict_iterator(output_numpy=True)
+    assert {name: (cell.dtype, cell.shape, cell.item()) for name, cell in row.items()} == {
+        "a": (np.int32, (), 1),
+        "b": (np.dtype("U1"), (), "x"),
+        "c": (np.float32, (), 2.5),
+    }
+
+
+def test_text_is_verbatim(tmp_path):
+    content = '\ufeff"a,b","c""d"\r\n007,null\r\n"x\r\ny", z \r\n5" disk,""\r\n'
+    data = dataset(tmp_path, content)
+    assert data.get_col_names() == ["a,b", 'c"d']
+    assert values(data) == [("007", "null"), ("x\r\ny", " z "), ('5" disk', "")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        "\n" + CLEAN.replace("\n", "\n\n \t\n"),
+        CLEAN.replace("1,", " 1 ,").replace("0.5", " +.5e0").replace("2,", "2.0,"),
+        gzip.compress(CLEAN.encode()),
+    ],
+    ids=["bom", "crlf", "cr", "no final newline", "blank rows", "loose numbers", "gzip"],
+)
+def test_harmless_variants_give_the_clean_result(content, tmp_path):
+    data = dataset(tmp_path, content, column_defaults=TYPES)
+    assert (data.get_col_names(), values(data)) == (["id", "name", "score"], ROWS)
+
+
+SEMICOLONS = "id;name;score\n1;Zoë, jr;0.5\n2;Åsa;-1.25\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "given", "line", "fix"),
+    [
+        (SEMICOLONS, {}, 1, {"field_delim": ";"}),
+        (SEMICOLONS.replace(";", "\t"), {}, 1, {"field_delim": "\t"}),
+        (SEMICOLONS.replace(".", ","), {"field_delim": ";"}, 2, {"decimal_point": ","}),
+        ("Scores\n\n" + CLEAN, {}, 1, {"skip_rows": 2}),
+        ("Scores,,\n" + CLEAN, {}, 1, {"skip_rows": 1}),
+        (CLEAN + ",,\n", {}, 4, {"skip_empty_rows": True}),
+        (CLEAN.encode("cp1252"), {}, 2, {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), {}, 1, {"encoding": "utf-16"}),
+    ],
+)
+def test_other_variants_name_the_line_and_the_argument(content, given, line, fix, tmp_path):
+    (argument,) = fix
+    with pytest.raises(ds.PipelineError, match=f"{tmp_path.name}.*line {line}.*{argument}"):
+        values(dataset(tmp_path, content, column_defaults=TYPES, **given))
+    assert values(dataset(tmp_path, content, column_defaults=TYPES, **given, **fix)) == ROWS
+
+
+def test_a_title_is_noticed_even_when_all_columns_are_text(tmp_path):
+    with pytest.raises(ds.SchemaError, match=r"line 2: expected 1 fields, found 3.*skip_rows"):
+        values(dataset(tmp_path, "Scores\n" + CLEAN))
+
+
+def test_a_header_under_column_names_warns(tmp_path):
+    with pytest.warns(UserWarning, match="looks like a header.*skip_rows=1"):
+        assert len(dataset(tmp_path, CLEAN, column_names=["id", "name", "score"])) == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "field"),
+    [
+        ("int32", "12ab"),
+        ("int32", "1.5"),
+        ("int32", "0xFFFFFFFF"),
+        ("int32", "1_000"),
+        ("int32", "null"),
+        ("int32", ""),
+        ("int16", "70000"),
+        ("uint8", "-1"),
+        ("int64", "9" * 30),
+        ("float32", "1e39"),
+        ("float64", "1e999"),
+        ("float32", "12ab"),
+        ("bool", "2"),
+    ],
+)
+def test_a_bad_number_is_named_and_fails_only_its_cell(kind, field, tmp_path):
+    content = f'note,n\n"a\nb",1\n\nc,{field}\nd,0\n'
+    data = dataset(tmp_path, content, schema=schema_of(note="string", n=kind))
+    rows, error = rows_before_error(data)
+    assert rows == [("a\nb", 1)]
+    assert isinstance(error, ds.SchemaError) and (error.record, error.column) == (1, "n")
+    assert tmp_path.name in error.path
+    assert (f"line 5: expected {kind}, found '{field}'" if field else "line 5") in str(error)
+    assert values(data.skip_errors()) == [("a\nb", 1), ("d", 0)]
+    assert values(data.project("note")) == [("a\nb",), ("c",), ("d",)]
+    assert data.get_dataset_size() == 3
+
+
+@pytest.mark.parametrize("row", ["3,x", "3,x,1,extra"])
+def test_a_wrong_field_count_fails_its_row(row, tmp_path):
+    data = dataset(tmp_path, f"{CLEAN}{row}\n4,y,1\n", column_defaults=TYPES)
+    rows, error = rows_before_error(data)
+    assert rows == ROWS and "line 4: expected 3 fields" in str(error)
+    assert values(data.skip_errors().project("id")) == [(1,), (2,), (4,)]
+
+
+@pytest.mark.parametrize(("row", "cause"), [('"x,1', "never closed"), ('"x"y,1', "closing quote")])
+def test_broken_quoting_raises_after_the_good_rows(row, cause, tmp_path):
+    content = f"a,b\nw,0\n{row}\nz,2\n"
+    rows, error = rows_before_error(dataset(tmp_path, content).skip_errors())
+    assert rows == [("w", "0")] and isinstance(error, ds.CorruptRecordError)
+    assert all(part in str(error) for part in ("line 3", cause, "quote_char=None"))
+    assert values(dataset(tmp_path, content, quote_char=None))[1] == tuple(row.split(","))
+
+
+def test_a_schema_picks_columns_by_name_and_fills_in_defaults(tmp_path):
+    schema = schema_of(c=("string", "?"), a=("int64", -1), b=("float32", 0.5))
+    content = "a,unused,b,c\n,x,NA,\nNA,y,2,NA\n7,z,,text\n"
+    with pytest.raises(ds.SchemaError, match=r"line 2.*'NA'.*null_values"):
+        values(dataset(tmp_path, content, schema=schema))
+    data = dataset(tmp_path, content, schema=schema, null_values=["NA"])
+    assert values(data) == [("?", -1, 0.5), ("?", -1, 2.0), ("text", 7, 0.5)]
+    assert values(dataset(tmp_path, content, columns_list=["unused"])) == [("x",), ("y",), ("z",)]
+    with pytest.raises(ds.SchemaError, match=r"'d'.*it is in the schema, but the header"):
+        values(dataset(tmp_path, content, schema=schema_of(d="int32")))
+
+
+def test_a_file_with_another_header_is_refused(tmp_path):
+    paths = [saved(tmp_path, "a,b\n1,2\n", "first"), saved(tmp_path, "b,a\n3,4\n", "second")]
+    rows, error = rows_before_error(ds.CSVDataset(paths, shuffle=False))
+    assert rows == [("1", "2")] and error.path == str(paths[1]) and "header" in str(error)
+
+
+def test_a_file_from_pyarrow_reads_as_pyarrow_reads_it(tmp_path):
+    random = np.random.default_rng(0)
+    columns = {
+        "int64": random.integers(-(2**63), 2**63 - 1, 500),
+        "uint64": random.integers(0, 2**64 - 1, 500, np.uint64),
+        "float64": np.append(
+            random.normal(size=498) * 10.0 ** random.integers(-300, 300, 498), [np.inf, -0.0]
+        ),
+        "bool": random.random(500) < 0.5,
+        "string": ["".join(random.choice(list('aé ,"\n\r0x'), 5)) for _ in range(500)],
+    }
+    table, path = pa.table(columns), tmp_path / "table.csv"
+    pyarrow.csv.write_csv(table, path)
+    theirs = pyarrow.csv.read_csv(
+        path,
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(column_types=table.schema),
+    )
+    ours = ds.CSVDataset(path, shuffle=False, schema=schema_of(**{kind: kind for kind in columns}))
+    assert values(ours) == [tuple(row.values()) for row in theirs.to_pylist()]
+
+
+@given(
+    st.lists(st.tuples(*[st.text('aé ,;"\n\r', max_size=5)] * 2), max_size=8),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.integers(1, 9),
+)
+def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, quoting, step):
+    text = io.StringIO()
+    csv.writer(text, quoting=quoting).writerows([("a", "b"), *rows])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "_FIRST_READ_BYTES", step)
+        patch.setattr(lines, "_READ_BYTES", step)
+        data = dataset(tmp_path_factory.mktemp("csv"), text.getvalue(), skip_empty_rows=False)
+        assert values(data) == rows
+
+
+PIECES = ["", " ", "0", "1", "7", "300", "-", "+", ".", ",", "e", "x", "inf", "nan", "true", "NA"]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(PIECES), max_size=3).map("".join), min_size=1, max_size=8),
+    st.sampled_from(["int8", "uint64", "float16", "float64", "bool"]),
+    st.sampled_from(".,"),
+    st.sampled_from([None, 1]),
+)
+def test_a_field_converts_alike_whatever_its_neighbours(
+    tmp_path_factory, fields, kind, point, default
+):
+    content = "row;n\n" + "".join(f"{row};{field}\n" for row, field in enumerate(fields))
+    schema = schema_of(row="int32", n=(kind, default))
+    options = {"schema": schema, "decimal_point": point, "null_values": ["NA", "7"]}
+    data = dataset(tmp_path_factory.mktemp("csv"), content + "bad;bad\n", ";", **options)
+    outcomes = set()
+    for block_rows in (1, 2, 100):
+        with ds.config._changed(block_rows=block_rows, executor="inline"):
+            outcomes.add(repr(values(data.skip_errors())))
+    assert len(outcomes) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error"),
+    [
+        ({"field_delim": ",,"}, ValueError),
+        ({"field_delim": "\n"}, ValueError),
+        ({"field_delim": "§"}, ValueError),
+        ({"field_delim": 1}, TypeError),
+        ({"quote_char": ","}, ValueError),
+        ({"decimal_point": ";"}, ValueError),
+        ({"column_defaults": [None]}, TypeError),
+        ({"column_defaults": 0}, TypeError),
+        ({"column_defaults": [0], "schema": schema_of(a="int32")}, ValueError),
+        ({"column_names": ["a", "a"]}, ValueError),
+        ({"null_values": [0]}, TypeError),
+        ({"skip_empty_rows": "yes"}, TypeError),
+    ],
+)
+def test_bad_arguments_are_named_at_the_call(arguments, error, tmp_path):
+    with pytest.raises(error, match=next(iter(arguments))):
+        dataset(tmp_path, CLEAN, **arguments)
+
+
+def test_a_schema_of_lists_is_refused(tmp_path):
+    schema = ds.Schema()
+    schema.add_column("id", "int32", [2])
+    with pytest.raises(ValueError, match=r"Argument schema.*'id'"):
+        dataset(tmp_path, CLEAN, schema=schema)
