@@ -1,0 +1,152 @@
+"""What samplers lower to: each says which positions of an indexed input a pass reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ...schema.errors import PipelineError
+from ...schema.types import Array
+from ..draws import Draws
+from ..execution.lap import DrawSite, Lap
+from .base import ENDLESS, Operator
+from .order import Reorder, Stride
+
+# Passes overlap in a `concat` of one dataset with itself, and where `repeat` is shuffled.
+KEPT_PASSES = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StartAt(Stride):
+    """A skip for which it is an error to leave no rows."""
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        if self.first and (rows := self.source.reach(self.first + 1, lap)) <= self.first:
+            raise PipelineError(f"start_index is {self.first}, but there are only {rows} rows")
+        return super().reach(limit, lap)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Subset(Reorder):
+    indices: Array
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        return min(limit, len(self.indices))
+
+    def locate(self, positions: Array, lap: Lap) -> Array:
+        return within(self.indices[positions], self.source, lap)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Drawn(Reorder):
+    """Chooses its rows anew in each pass."""
+
+    site: DrawSite
+
+    @cached_property
+    def varies(self) -> bool:
+        return True
+
+    def uniform(self, positions: Array, lap: Lap) -> Array:
+        return Draws(lap.key(self.site), positions).uniform(1)[:, 0]
+
+    def once_a_pass(self, choose: Callable[[Lap], Array], lap: Lap) -> Array:
+        """For choices that can only be made for all rows at once."""
+        return lap.runtime.note(self, lambda: lru_cache(KEPT_PASSES)(choose))(lap)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Resample(Drawn):
+    """As many draws as there are rows, with replacement."""
+
+    def locate(self, positions: Array, lap: Lap) -> Array:
+        return (self.uniform(positions, lap) * self.source.reach(ENDLESS, lap)).astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Weighted(Drawn):
+    """As many draws as there are rows, up to `count`, among the first `len(weights)` rows."""
+
+    weights: Array
+    replacement: bool
+    count: int
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        rows, known = self.source.reach(ENDLESS, lap), len(self.weights)
+        draws = min(rows, self.count)
+        if known > rows:
+            raise PipelineError(f"there are {known} weights, but only {rows} rows")
+        if draws > known and not self.replacement:
+            raise PipelineError(
+                f"{known} weights are too few for {draws} draws without replacement; "
+                "pass a smaller num_samples"
+            )
+        return min(limit, draws)
+
+    def locate(self, positions: Array, lap: Lap) -> Array:
+        if self.replacement:
+            return np.searchsorted(self._bounds, self.uniform(positions, lap), side="right")
+        chosen: Array = self.once_a_pass(self._race, lap)[positions]
+        return chosen
+
+    @cached_property
+    def _bounds(self) -> Array:
+        sums = np.cumsum(self.weights / self.weights.max())
+        bounds: Array = sums / sums[-1]
+        return bounds
+
+    def _race(self, lap: Lap) -> Array:
+        """Each row arrives after an exponential wait, at the rate of its weight; 0 comes last."""
+        waits = -np.log1p(-self.uniform(np.arange(len(self.weights)), lap))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.argsort(np.log(waits) - np.log(self.weights), kind="stable")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PerClass(Drawn):
+    """`each` rows of a class, then of the next. A row repeats only if its class is too small.
+
+    `labels` gives one for each row of the source, which other samplers may stand in front of.
+    """
+
+    labels: Callable[[], Array]
+    each: int
+    classes: int | None
+    shuffle: bool
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        return min(limit, len(self.once_a_pass(self._choose, lap)))
+
+    def locate(self, positions: Array, lap: Lap) -> Array:
+        chosen: Array = self.once_a_pass(self._choose, lap)[positions]
+        return chosen
+
+    def _choose(self, lap: Lap) -> Array:
+        rows = np.arange(self.source.reach(ENDLESS, lap))
+        labels = self._labels_at(rows, lap)
+        row_draws, class_draws = Draws(lap.key(self.site), rows).uniform(2).T
+        by_class = np.lexsort((row_draws, labels))
+        _, starts, sizes = np.unique(labels[by_class], return_index=True, return_counts=True)
+        order = np.argsort(class_draws[: len(sizes)]) if self.shuffle else np.arange(len(sizes))
+        order = order[: self.classes, None]
+        chosen: Array = by_class[starts[order] + np.arange(self.each) % sizes[order]]
+        return chosen.ravel()
+
+    def _labels_at(self, positions: Array, lap: Lap) -> Array:
+        operator = self.source
+        while len(positions) and isinstance(operator, Reorder):
+            positions, operator = operator.locate(positions, lap), operator.source
+        labels: Array = self.labels()[positions]
+        return labels
+
+
+def within(indices: Array, source: Operator, lap: Lap) -> Array:
+    """The indices, unless one is not a row of `source`."""
+    rows = source.reach(ENDLESS, lap)
+    outside = (indices < 0) | (indices >= rows)
+    if outside.any():
+        raise PipelineError(f"the sampler's index {indices[outside][0]} is outside [0, {rows})")
+    return indices
