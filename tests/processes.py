@@ -1,6 +1,10 @@
 """Small tools for tests that watch real processes."""
 
+import subprocess
+import sys
+import textwrap
 import time
+from contextlib import contextmanager
 
 import psutil
 
@@ -27,3 +31,24 @@ def first_time(marker):
     except FileExistsError:
         return False
     return True
+
+
+@contextmanager
+def running(folder, source, *arguments, launcher=()):
+    """A script, started as a shell would start it: in a process group of its own."""
+    (folder / "train.py").write_text(textwrap.dedent(source))
+    command = [*launcher, sys.executable, "train.py", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=folder, process_group=0, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def output_of(folder, source, *arguments, launcher=()):
+    """What a script prints. It must succeed, and write nothing to stderr."""
+    with running(folder, source, *arguments, launcher=launcher) as process:
+        output, errors = process.communicate(timeout=200)
+    assert (process.returncode, errors) == (0, "")
+    return output.strip()

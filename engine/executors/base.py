@@ -38,7 +38,7 @@ class Executor(Protocol):
         """Return at once. A job that has not started can be cancelled through its future."""
 
     def close(self) -> None:
-        """Stop promptly, from any thread, any number of times. Unfinished futures fail or cancel."""
+        """Stop promptly, from any thread, however often. Unfinished futures fail or cancel."""
 
 
 class InlineExecutor:

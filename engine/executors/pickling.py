@@ -7,6 +7,7 @@ import marshal
 import pickle
 import pkgutil
 import sys
+from collections.abc import Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -31,7 +32,7 @@ class Pickled(NamedTuple):
     """A pickle, and the memory of its arrays, which has not been copied."""
 
     stream: bytes | memoryview
-    buffers: list[memoryview]
+    buffers: Sequence[Any]  # flat bytes: memoryviews or arrays
 
     def load(self) -> Any:
         return pickle.loads(self.stream, buffers=self.buffers)

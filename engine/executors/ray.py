@@ -170,4 +170,4 @@ def _to_parts(pickled: Pickled) -> _Parts:
 
 
 def _from_parts(parts: _Parts) -> Pickled:
-    return Pickled(parts[0].data, [part.data for part in parts[1:]])
+    return Pickled(parts[0].data, parts[1:])

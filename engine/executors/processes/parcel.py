@@ -14,6 +14,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import Self
 
+import numpy as np
+
 from ...kernels.process import Mapping
 from ..pickling import Pickled
 
@@ -34,7 +36,7 @@ class Parcel:
 
     @classmethod
     def pack(cls, pickled: Pickled) -> Self:
-        pieces = list(_pieces([pickled.stream, *pickled.buffers]))
+        pieces = list(_pieces([pickled.stream, *map(memoryview, pickled.buffers)]))
         if sum(map(len, pieces)) <= INLINE_BYTES:
             return cls(b"".join(pieces), [])
         parcel = cls(b"", [_nameless_file()])
@@ -47,7 +49,12 @@ class Parcel:
         return parcel
 
     def unpack(self) -> Pickled:
-        """The value's arrays will be writable and private, and will outlast `close`."""
+        """A copy in which each array owns its memory, so that a user can be given it as it is."""
+        stream, buffers = self.share()
+        return Pickled(stream, [np.frombuffer(buffer, np.uint8).copy() for buffer in buffers])
+
+    def share(self) -> Pickled:
+        """The arrays share their pages until they are written to. They outlast `close`."""
         memory = self._memory()
         (count,) = _COUNT.unpack_from(memory)
         start = _aligned(_COUNT.size * (count + 1))

@@ -73,6 +73,6 @@ class _Worker:
             while keys := self._channel.receive():
                 self.forget(keys)
             with self._channel.receive_parcel() as parcel:
-                self._residents[key] = load_resident(parcel.unpack())
+                self._residents[key] = load_resident(parcel.share())
             scramble_global_generators()
         return self._residents[key]

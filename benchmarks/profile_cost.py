@@ -1,0 +1,68 @@
+"""What the counters behind `profile()` cost, as a share of a pipeline's CPU time.
+
+They cannot be switched off, since they also size the blocks. So this times every call that keeps
+them, in place. The stopwatch is counted too, which makes each figure an upper bound.
+"""
+
+import time
+from pathlib import Path
+
+import harness
+import numpy as np
+
+DIGITS = Path(__file__).parent.parent / "testdata/digits"
+
+
+def pipelines():
+    import feedline.dataset as ds
+
+    def generate():
+        return ((np.full(64, i, np.float32), i) for i in range(100_000))
+
+    arrays = ds.NumpySlicesDataset(np.zeros((100_000, 256), np.float32), ["x"])
+    records = ds.TFRecordDataset(str(DIGITS / "train-*.tfrecord"), DIGITS / "schema.json")
+    generated = ds.GeneratorDataset(generate, ["x", "label"])
+    return {
+        "arrays, single rows": arrays,
+        "arrays, batches": arrays.batch(128),
+        "records, batches": records.repeat(200).batch(256),
+        "generator, map, shuffle": generated.map(np.negative).shuffle(1024).batch(64),
+        "map on threads": arrays.map(np.negative, num_parallel_workers=2).batch(64),
+    }
+
+
+def time_the_counters(spent):
+    from feedline.engine.execution.meter import Meter, Section
+    from feedline.engine.execution.task import Task
+    from feedline.engine.execution.watch import Watch
+
+    def timed(function, useful=lambda result: 0):
+        def call(*arguments):
+            start = time.perf_counter()
+            result = function(*arguments)
+            spent.append(time.perf_counter() - start - useful(result))
+            return result
+
+        return call
+
+    for method in ("__init__", "__enter__", "__exit__"):
+        setattr(Section, method, timed(getattr(Section, method)))
+    Meter.add_tasks, Watch.waited_for = timed(Meter.add_tasks), timed(Watch.waited_for)
+    Task.__call__ = timed(Task.__call__, lambda done: sum(span.seconds for span in done.spans))
+
+
+def run():
+    time_the_counters(spent := [])
+    for name, data in pipelines().items():
+        rows, shares = data.create_tuple_iterator(output_numpy=True), []
+        for _ in range(9):
+            spent.clear()
+            start = time.process_time()
+            for _ in rows:
+                pass
+            shares.append(sum(spent) / (time.process_time() - start))
+        print(f"{name:28}{np.median(shares):6.2%} of CPU time")
+
+
+if __name__ == "__main__":
+    harness.main(run)

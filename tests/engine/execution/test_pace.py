@@ -1,0 +1,58 @@
+import pytest
+
+from feedline.engine.execution.pace import Pace
+from feedline.engine.executors.base import INLINE
+from feedline.engine.executors.processes import ProcessExecutor
+from feedline.engine.executors.threads import ThreadExecutor
+from feedline.engine.settings import Settings
+
+
+def settled(row_seconds, row_bytes, executor=INLINE, **settings):
+    pace = Pace(Settings(**settings))
+    for _ in range(10):
+        pace.observe(pace.rows, pace.rows * row_seconds, pace.rows * row_bytes, [executor])
+    return pace
+
+
+def test_it_starts_at_one_row_and_grows_in_steps():
+    pace, sizes = Pace(Settings()), []
+    for _ in range(4):
+        sizes.append(pace.rows)
+        pace.observe(pace.rows, 0, 0)
+    assert sizes == [1, 8, 64, 512]
+
+
+@pytest.mark.parametrize("executor", [INLINE, ThreadExecutor(2), ProcessExecutor(2)])
+def test_a_block_is_as_much_work_as_its_executor_wants(executor):
+    assert settled(1e-4, 8, executor).rows == pytest.approx(executor.task_seconds / 1e-4, abs=1)
+
+
+def test_a_row_that_is_too_slow_or_too_large_goes_alone():
+    assert settled(60, 8).rows == settled(0, 2**40).rows == 1
+
+
+def test_a_smaller_budget_gives_smaller_blocks():
+    assert settled(0, 1024).rows == 4096
+    assert settled(0, 1024, memory_budget=2**20).rows == 64
+
+
+def test_large_rows_are_believed_at_once_and_forgotten_slowly():
+    pace = settled(0, 8)
+    pace.observe(1, 0, 2**20)
+    assert pace.rows == 4
+    pace.observe(4, 0, 32)
+    assert pace.rows < 10
+
+
+def test_the_last_blocks_of_a_pass_shrink():
+    pace, left, sizes = settled(1e-3, 8, ProcessExecutor(4)), 2000, []
+    while left:
+        sizes.append(pace.share_of(min(left, pace.horizon)))
+        left -= sizes[-1]
+    assert sizes == sorted(sizes, reverse=True)
+    assert sizes[0] == pace.rows and sum(sizes[-4:]) < pace.rows / 3 and len(sizes) < 30
+
+
+def test_a_fixed_size_is_never_tuned():
+    pace = settled(1, 2**30, ProcessExecutor(4), block_rows=7)
+    assert [pace.rows, pace.share_of(100), pace.share_of(8), pace.share_of(3)] == [7, 7, 7, 3]
