@@ -1,0 +1,155 @@
+"""A pipeline as a PyTorch `IterableDataset`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ..engine import iterators
+from ..engine import state as saved_state
+from ..engine.delivery import Delivery, _choose_seed
+from ..engine.operators.order import Stride
+from ..engine.outputs.torch import TorchOutput, torch
+from ..engine.plan import Plan
+from ..engine.settings import Settings, available_cpus
+from ..engine.state import Position
+from . import arguments, config
+from .tree.planning import plan_of
+
+if TYPE_CHECKING:
+    from .tree.dataset import Dataset
+
+__all__: list[str] = []
+
+# A DataLoader's workers hold copies of the dataset, so what they must agree on is in shared memory:
+# the seed, the epoch, how many states were loaded, which pass of workers resumed the last of them,
+# and whether workers have read since the position was last set.
+_SEED, _EPOCH, _LOADS, _RESUMED_BY, _READ_BY_WORKERS = _FIELDS = range(5)
+
+
+class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-defined]
+    """Yields tuples of tensors, or what `with_output` chose. Made by `Dataset.to_torch()`.
+
+    It keeps the seed and settings of that call. Every pass is the epoch that `set_epoch` last named.
+    A `DataLoader`'s workers take the rows of an indexed pipeline in turn, and the first of them
+    reads a stream alone. Either way the rows and their order are those of a single process.
+    """
+
+    def __init__(self, data: Dataset) -> None:
+        self._data, self._settings = data, config._current()
+        self._output = next((n.output for n in data._lineage() if n.output), TorchOutput())
+        self._shared = torch.zeros(len(_FIELDS), dtype=torch.int64, device="cpu").share_memory_()
+        self._shared[_SEED] = _choose_seed(self._settings, self._plan)
+        self._loads = 0
+        self._loaded: Position | None = None
+        self._loaded_in_worker = False
+        self._reached: Callable[[], Position] | None = None
+
+    def __len__(self) -> int:
+        """The rows of one epoch. Raises `TypeError` if that takes user code, or has no end."""
+        return len(self._data)
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        worker = torch.utils.data.get_worker_info()
+        if worker is not None and self._shared[_LOADS] != self._loads:
+            return iter(_refuse_outdated_worker, None)
+        start = self._start(worker)
+        self._loaded, self._shared[_READ_BY_WORKERS] = None, worker is not None
+        if worker is not None and self._plan.root.indexed:
+            delivery = self._turns(start, worker.id, worker.num_workers)
+            self._reached = partial(_after_turns, delivery, start, worker.num_workers)
+        elif worker is None or worker.id == 0:
+            delivery = self._delivery(self._plan, self._settings, start)
+            self._reached = delivery.position
+        else:
+            # To find its own rows of a stream, each worker would have to make all of them.
+            self._reached = lambda: start
+            return iter(())
+        # Its own `state_dict` is hidden, or a StatefulDataLoader would restore that as well as ours.
+        return iter(iterators.Iterator[Any](self._data, delivery).get_next, None)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the order and draws of later passes. A loaded state of this epoch is kept."""
+        self._shared[_EPOCH] = arguments.integer("epoch", epoch)
+        self._shared[_READ_BY_WORKERS], self._reached = False, None
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last row yielded, in the form of an iterator's `state_dict()`."""
+        worker = torch.utils.data.get_worker_info()
+        if worker is None and self._shared[_READ_BY_WORKERS]:
+            raise RuntimeError(
+                "A DataLoader does not tell its dataset which rows of its workers it has delivered. "
+                "Use torchdata's StatefulDataLoader and save its state, or use num_workers=0 and "
+                "give the pipeline's own stages workers."
+            )
+        position = self._reached() if self._reached else self._start(None)
+        return saved_state.save(position, self._plan.fingerprint)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Take the state's seed and epoch, and start the next pass at its position."""
+        self._loaded = saved_state.load(state, self._plan.fingerprint)._replace(epochs_done=0)
+        self._shared[_SEED] = self._loaded.seed
+        self._loaded_in_worker = torch.utils.data.get_worker_info() is not None
+        if not self._loaded_in_worker:
+            self.set_epoch(self._loaded.epoch)
+            self._loads += 1
+            self._shared[_LOADS], self._shared[_RESUMED_BY] = self._loads, 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: v for name, v in vars(self).items() if name not in ("_plan", "_reached")}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields, _reached=None)
+        self._shared.share_memory_()
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return plan_of(self._data)
+
+    def _start(self, worker: Any) -> Position:
+        """Where a pass begins. A loaded state serves one pass, even though workers get copies."""
+        seed, epoch, _, resumed_by, _ = self._shared.tolist()
+        if self._loaded and self._loaded_in_worker:
+            return self._loaded
+        # The workers of one pass have consecutive seeds.
+        this_pass = 0 if worker is None else (worker.seed - worker.id) % 2**62 + 1
+        if self._loaded and self._loaded.epoch == epoch and resumed_by in (0, this_pass):
+            self._shared[_RESUMED_BY] = this_pass
+            return self._loaded
+        return Position(seed, epoch, 0, {})
+
+    def _turns(self, start: Position, turn: int, workers: int) -> Delivery:
+        """Every `workers`-th row, with a share of the threads and memory."""
+        plan, settings, first = self._plan, self._settings, start.cursor.get("at", 0) + turn
+        own_rows = partial(Stride, f"DataLoader worker {turn}", (plan.root,), first, workers)
+        share = replace(
+            settings,
+            workers=settings.workers or max(1, available_cpus() // workers),
+            memory_budget=max(1, settings.memory_budget // workers),
+        )
+        return self._delivery(Plan(own_rows, list, False), share, start._replace(cursor={}))
+
+    def _delivery(self, plan: Plan, settings: Settings, start: Position) -> Delivery:
+        delivery = Delivery(plan, settings, self._output, False, start.epoch, 1)
+        delivery.seek(start)
+        return delivery
+
+
+def _refuse_outdated_worker() -> NoReturn:
+    """Raised from `next`: an error in `__iter__` would kill a persistent worker unexplained."""
+    raise RuntimeError(
+        "A state was loaded after the DataLoader's persistent workers had started. "
+        "Make a new DataLoader."
+    )
+
+
+def _after_turns(delivery: Delivery, start: Position, workers: int) -> Position:
+    """The start from which a worker would go on with its own next row."""
+    own = delivery.position()
+    if own.epoch != start.epoch:
+        return own
+    return own._replace(
+        cursor={"at": start.cursor.get("at", 0) + own.cursor.get("at", 0) * workers}
+    )
