@@ -1,0 +1,6 @@
+"""Sources of labelled images."""
+
+from .classic import Cifar10Dataset, Cifar100Dataset, MnistDataset
+from .folder import ImageFolderDataset
+
+__all__ = ["Cifar10Dataset", "Cifar100Dataset", "ImageFolderDataset", "MnistDataset"]

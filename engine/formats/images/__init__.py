@@ -1,0 +1,1 @@
+"""Labelled images: folders of classes, and the files of MNIST and CIFAR."""

@@ -1,0 +1,128 @@
+"""A folder with a subfolder of image files for each class. Each file is one row."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ....schema import dtype, ragged
+from ....schema.column import ColumnSpec
+from ....schema.errors import PipelineError
+from ....schema.types import Array
+from ...blocks.block import Block, Origin
+from ...blocks.columns import Column
+from ...execution.lap import Lap
+from ...execution.task import Place, Stage
+from ...execution.work import Work
+from ...operators.base import Operator
+from ..base import File, read_spans, storage
+from ..base.storage.parallel import REQUESTS_AT_ONCE, for_each
+
+_SPECS = (ColumnSpec("image", dtype.uint8, (-1,)), ColumnSpec("label", dtype.int32, ()))
+
+# What macOS and Windows hide without a leading dot.
+_HIDDEN = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini"})
+
+# Frozen, since saved states hold the digest. Opening every file would cost as much as an epoch.
+_MOST_FILES_IN_DIGEST = 1024
+
+
+def files_by_class(listing: storage.Listing) -> dict[str, list[File]]:
+    """The files at any depth below each subfolder. Both are in the order of their names."""
+    names = (name for name in listing.folders if "/" not in name and name not in _HIDDEN)
+    classes: dict[str, list[File]] = {name: [] for name in names}
+    for relative, file in listing.files.items():
+        parts = relative.split("/")
+        if len(parts) > 1 and _HIDDEN.isdisjoint(parts):
+            classes.setdefault(parts[0], []).append(file)
+    return dict(sorted(classes.items()))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelledFiles:
+    files: Sequence[File]
+    labels: Array
+
+    def digest(self) -> str:
+        """Covers all sizes and labels, and the ends of files that are evenly spread."""
+        step = max(-(-len(self.files) // _MOST_FILES_IN_DIGEST), 1)
+        ends = storage.digest(_current(self.files[::step]))
+        return f"{len(self.files)} images with digest {self._listing_digest}{ends}"
+
+    @cached_property
+    def _listing_digest(self) -> str:
+        table = np.array([[file.size for file in self.files], self.labels], "<i8")
+        return hashlib.sha256(table.data).hexdigest()[:8]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ImageFolder(Operator):
+    """`absence` is the message for when there are no files."""
+
+    contents: LabelledFiles
+    absence: str
+    specs: tuple[ColumnSpec, ...] = _SPECS
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.declared)
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        return {spec.name: spec for spec in self.specs}
+
+    @cached_property
+    def indexed(self) -> bool:
+        return True
+
+    @cached_property
+    def varies(self) -> bool:
+        return False
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        return (Stage(self.name, partial(_read, self.columns), Place.BUILT_IN),)
+
+    def check(self) -> None:
+        if not self.contents.files:
+            raise PipelineError(self.absence, stage=self.name)
+
+    def narrowed(self, wanted: frozenset[str]) -> Operator:
+        return replace(self, specs=tuple(spec for spec in self.specs if spec.name in wanted))
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        return min(limit, len(self.contents.files))
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        files = [self.contents.files[position] for position in positions.tolist()]
+        labels = self.contents.labels[positions]
+        return lap.work(self.stages[0], args=(files, labels), ordinals=positions)
+
+
+def _read(names: tuple[str, ...], files: list[File], labels: Array) -> Block:
+    columns: dict[str, Column] = {}
+    if "image" in names:
+        try:
+            columns["image"] = _whole(files)
+        except PipelineError:
+            # No index points into these files, so one that was replaced is read as it is now.
+            columns["image"] = _whole(_current(files))
+    if "label" in names:
+        columns["label"] = labels
+    paths = np.array([file.name for file in files], object)
+    return Block(columns, len(files), origin=Origin(paths, np.zeros(len(files), np.int64)))
+
+
+def _whole(files: list[File]) -> Column:
+    sizes = np.array([file.size for file in files], np.int64)
+    data, starts = read_spans(files, np.arange(len(files)), np.zeros_like(sizes), sizes)
+    return ragged.trusted(data, np.append(starts, len(data)))
+
+
+def _current(files: Sequence[File]) -> list[File]:
+    threads = REQUESTS_AT_ONCE if files and files[0].is_remote else 1
+    return for_each(lambda file: file.current(), files, threads)

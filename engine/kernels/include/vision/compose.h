@@ -1,0 +1,108 @@
+/* The last pass over an image: window, border, flip, table of values and order of axes. */
+
+#pragma once
+
+#include "patch.h"
+
+enum { CONSTANT, EDGE, REFLECT, SYMMETRIC };
+
+/* Along one axis: the `length` source pixels from `start` are stretched to `scaled`, of which the
+ * `size` from `offset` are shown, perhaps backwards. Beyond the stretched pixels lies the border. */
+typedef struct {
+    int64_t start, length, scaled, offset, size, flipped;
+} Axis;
+
+/* What the images of a batch have in common. */
+typedef struct {
+    int64_t channels, value_bytes;
+    int border, planar;
+    const uint8_t *fill;  /* one pixel */
+    /* For images of bytes: 256 values for each channel, or NULL to leave values as they are. */
+    const uint8_t *table;
+    int64_t output_bytes; /* of one value */
+} Style;
+
+/* The stretched pixels that the window needs. There is always at least one. */
+static Span visible(const Axis *axis, int border) {
+    int64_t begin = clamp(axis->offset, 0, axis->scaled - 1);
+    Span span = {begin, clamp(axis->offset + axis->size, begin + 1, axis->scaled)};
+    int overhangs = axis->offset < 0 || axis->offset + axis->size > axis->scaled;
+    return overhangs && border >= REFLECT ? (Span){0, axis->scaled} : span;
+}
+
+/* The pixel shown at `position`, or -1 for the fill. */
+static inline int64_t through_border(int64_t position, int64_t size, int border) {
+    if (position >= 0 && position < size) return position;
+    if (border == CONSTANT) return -1;
+    if (border == EDGE || size == 1) return clamp(position, 0, size - 1);
+    int64_t period = border == REFLECT ? 2 * size - 2 : 2 * size;
+    position = (position % period + period) % period;
+    return position < size ? position : period - position - (border == SYMMETRIC);
+}
+
+/* One row of the window, before flipping. A row with some border is put together in `line`. */
+ALWAYS_INLINE const uint8_t *window_row(Patch patch, int64_t y, const Axis *x, const Style *style,
+                                        int64_t pixel_bytes, uint8_t *line) {
+    int64_t begin = clamp(-x->offset, 0, x->size), end = clamp(x->scaled - x->offset, begin, x->size);
+    if (y < 0) begin = end = 0;
+    if (end - begin == x->size) return pixel_at(patch, y, x->offset, pixel_bytes);
+    if (end > begin)
+        memcpy(line + begin * pixel_bytes, pixel_at(patch, y, x->offset + begin, pixel_bytes),
+               (end - begin) * pixel_bytes);
+    Span margins[2] = {{0, begin}, {end, x->size}};
+    for (int side = 0; side < 2; side++)
+        for (int64_t i = margins[side].begin; i < margins[side].end; i++) {
+            int64_t shown = through_border(x->offset + i, x->scaled, style->border);
+            const uint8_t *pixel = y < 0 || shown < 0 ? style->fill : pixel_at(patch, y, shown, pixel_bytes);
+            memcpy(line + i * pixel_bytes, pixel, pixel_bytes);
+        }
+    return line;
+}
+
+/* The last four arguments repeat `style`, so that callers can make them constants. */
+ALWAYS_INLINE void compose_as(Patch patch, const Axis *y, const Axis *x, const Style *style,
+                              uint8_t *line, uint8_t *restrict out, int64_t channels,
+                              int64_t value_bytes, int64_t output_bytes, int has_table) {
+    const uint8_t *table = style->table;
+    int64_t width = x->size, pixel_bytes = channels * value_bytes;
+    int64_t step = x->flipped ? -pixel_bytes : pixel_bytes;
+    int64_t pixel_step = (style->planar ? 1 : channels) * output_bytes;
+    int64_t channel_step = (style->planar ? y->size * width : 1) * output_bytes;
+    int is_copy = !has_table && !x->flipped && pixel_step == pixel_bytes;
+    for (int64_t row = 0; row < y->size; row++) {
+        int64_t position = y->offset + (y->flipped ? y->size - 1 - row : row);
+        int64_t shown = through_border(position, y->scaled, style->border);
+        const uint8_t *in = window_row(patch, shown, x, style, pixel_bytes, line);
+        if (is_copy) {
+            out = (uint8_t *)memcpy(out, in, width * pixel_bytes) + width * pixel_bytes;
+            continue;
+        }
+        if (x->flipped) in += (width - 1) * pixel_bytes;
+        for (int64_t i = 0; i < width; i++, out += pixel_step)
+            for (int64_t channel = 0; channel < channels; channel++) {
+                const uint8_t *value = in + i * step + channel * value_bytes;
+                if (has_table) value = table + (channel * 256 + *value) * output_bytes;
+                memcpy(out + channel * channel_step, value, output_bytes);
+            }
+    }
+}
+
+/* Write the window on `patch`, whose coordinates are stretched ones. `line` holds one input row
+ * of the window. */
+static void compose(Patch patch, const Axis *y, const Axis *x, const Style *style, uint8_t *line,
+                    uint8_t *out) {
+    int64_t channels = style->channels, value_bytes = style->value_bytes;
+#define COMPOSE(...) compose_as(patch, y, x, style, line, out, __VA_ARGS__)
+    if (style->table) {
+        if (style->output_bytes != 4) COMPOSE(channels, 1, style->output_bytes, 1);
+        else if (channels == 3) COMPOSE(3, 1, 4, 1);
+        else COMPOSE(channels, 1, 4, 1);
+    } else if (value_bytes == 1) {
+        if (channels == 3) COMPOSE(3, 1, 1, 0);
+        else COMPOSE(channels, 1, 1, 0);
+    } else {
+        if (value_bytes == 4) COMPOSE(channels, 4, 4, 0);
+        else COMPOSE(channels, value_bytes, value_bytes, 0);
+    }
+#undef COMPOSE
+}

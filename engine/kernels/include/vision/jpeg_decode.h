@@ -1,0 +1,188 @@
+/* Decoding part of a JPEG to exactly the pixels that libjpeg-turbo gives for the whole.
+ *
+ * Most of libjpeg's time goes into Huffman codes, and its own cropping decodes all those above and
+ * beside the crop. So it is shown the headers of a smaller image, and its entropy decoder is
+ * replaced by a walk that hands over that part's coefficients. If the walk meets anything unusual
+ * or wrong, libjpeg decodes the whole file by itself, and judges it.
+ */
+
+#pragma once
+
+#include <setjmp.h>
+#include <stdio.h>
+
+#include "jpeg_walk.h"
+#include "libjpeg.h"
+
+/* Each scan of a progressive file costs a pass over the image, and takes only a few bytes. */
+enum { MOST_SCANS = 500 };
+
+/* Starts zeroed. After a function returns 0, `message` says why, or is empty if memory ran out. */
+typedef struct {
+    Decompressor state;
+    ErrorManager errors;
+    jmp_buf failure;
+    char message[MESSAGE_SIZE];
+    size_t file_size;
+    Walk walk;
+    Scratch headers, segment, pixels;
+    Codes codes;
+} JpegDecoder;
+
+static void on_error(Decompressor *state) {
+    JpegDecoder *decoder = (JpegDecoder *)state;
+    state->err->format_message(state, decoder->message);
+    longjmp(decoder->failure, 1);
+}
+
+/* Stray bytes cost no pixel if they lie between headers, or are the zeros that cameras pad with. */
+static int is_padding(const JpegDecoder *decoder) {
+    const Decompressor *state = &decoder->state;
+    size_t count = state->err->msg_parm[0];
+    if (state->input_scan_number == 0) return 1;
+    if (count > decoder->file_size - state->src->bytes_in_buffer) return 0;
+    for (const uint8_t *at = state->src->next_input_byte; count; count--)
+        if (*--at) return 0;
+    return 1;
+}
+
+/* libjpeg only warns of damage, and invents the missing pixels. Its codes vary; its texts do not. */
+static void on_message(Decompressor *state, int level) {
+    JpegDecoder *decoder = (JpegDecoder *)state;
+    char *text = decoder->message;
+    if (state->input_scan_number > MOST_SCANS) {
+        snprintf(text, MESSAGE_SIZE, "It has over %d scans", MOST_SCANS);
+        longjmp(decoder->failure, 1);
+    }
+    if (level >= 0) return;
+    state->err->format_message(state, text);
+    if (strstr(text, "extraneous bytes") && is_padding(decoder)) return;
+    if (strstr(text, "Corrupt") || strstr(text, "Premature") || strstr(text, "Inconsistent"))
+        longjmp(decoder->failure, 1);
+}
+
+static void start_afresh(JpegDecoder *decoder) {
+    if (decoder->state.mem) libjpeg.destroy_decompress(&decoder->state);
+    decoder->state.err = libjpeg.std_error(&decoder->errors);
+    decoder->errors.error_exit = on_error;
+    decoder->errors.emit_message = on_message;
+    libjpeg.CreateDecompress(&decoder->state, KNOWN_INTERFACES[libjpeg.interface].version,
+                             KNOWN_INTERFACES[libjpeg.interface].size);
+}
+
+/* A new decompressor each time, or a file that lacks a table would use the last file's. */
+static void open_jpeg(JpegDecoder *decoder, const uint8_t *file, size_t size) {
+    start_afresh(decoder);
+    decoder->file_size = size;
+    libjpeg.mem_src(&decoder->state, file, size);
+    libjpeg.read_header(&decoder->state, 1);
+}
+
+static void release_decoder(JpegDecoder *decoder) {
+    if (decoder->state.mem) libjpeg.destroy_decompress(&decoder->state);
+    free(decoder->headers.data);
+    free(decoder->segment.data);
+    free(decoder->pixels.data);
+}
+
+static int is_accepted(JpegDecoder *decoder) {
+    if (setjmp(decoder->failure)) return 0;
+    start_afresh(decoder);
+    return 1;
+}
+
+/* Use the libjpeg-turbo that the loaded library at `path` links to. Returns 0 if there is none,
+ * or if its interface is not a known one. No decoder may be in use meanwhile. */
+static int bind_libjpeg(JpegDecoder *decoder, const char *path) {
+    if (!find_libjpeg(path)) return 0;
+    int count = sizeof KNOWN_INTERFACES / sizeof *KNOWN_INTERFACES;
+    for (libjpeg.interface = 0; libjpeg.interface < count; libjpeg.interface++)
+        if (is_accepted(decoder)) return 1;
+    return 0;
+}
+
+static int measure_jpeg(JpegDecoder *decoder, const uint8_t *file, size_t size, int64_t *shape) {
+    if (setjmp(decoder->failure)) return 0;
+    open_jpeg(decoder, file, size);
+    shape[0] = decoder->state.image_height;
+    shape[1] = decoder->state.image_width;
+    return 1;
+}
+
+/* In place. JPEG files store inks inverted, so each colour is a product with black. */
+static void inks_to_rgb(uint8_t *row, unsigned width) {
+    for (size_t x = 0; x < width; x++) {
+        unsigned black = row[4 * x + 3];
+        for (int channel = 0; channel < 3; channel++)
+            row[3 * x + channel] = (row[4 * x + channel] * black + 127) / 255;
+    }
+}
+
+static void start_decoding(JpegDecoder *decoder, const uint8_t *file, size_t size) {
+    Decompressor *state = &decoder->state;
+    open_jpeg(decoder, file, size);
+    state->out_color_space = state->num_components == 4 ? COLOURS_CMYK : COLOURS_RGB;
+    libjpeg.start_decompress(state);
+}
+
+static int read_pixels(JpegDecoder *decoder, Patch *patch) {
+    Decompressor *state = &decoder->state;
+    size_t stride = (size_t)state->output_width * state->output_components;
+    uint8_t *pixels = reserve(&decoder->pixels, stride * state->output_height);
+    decoder->message[0] = 0;
+    if (!pixels) return 0;
+    while (state->output_scanline < state->output_height) {
+        uint8_t *row = pixels + state->output_scanline * stride;
+        if (!libjpeg.read_scanlines(state, &row, 1)) return 0;
+        if (state->out_color_space == COLOURS_CMYK) inks_to_rgb(row, state->output_width);
+    }
+    *patch = (Patch){pixels, 0, 0, stride};
+    return 1;
+}
+
+static int decode_whole(JpegDecoder *decoder, const uint8_t *file, size_t size, Patch *patch) {
+    if (setjmp(decoder->failure)) return 0;
+    start_decoding(decoder, file, size);
+    if (!read_pixels(decoder, patch)) return 0;
+    libjpeg.finish_decompress(&decoder->state);
+    return 1;
+}
+
+static int supply_unit(Decompressor *state, int16_t **blocks) {
+    return read_unit(&((JpegDecoder *)state)->walk, blocks);
+}
+
+/* The same code, compiled with the shifts that take their count from any register. */
+WITH_AVX2 static int supply_unit_quickly(Decompressor *state, int16_t **blocks) {
+    return read_unit(&((JpegDecoder *)state)->walk, blocks);
+}
+
+static int decode_walked(JpegDecoder *decoder, const uint8_t *file, Patch *patch) {
+    const Walk *walk = &decoder->walk;
+    const Scan *scan = &walk->scan;
+    if (setjmp(decoder->failure)) return 0;
+    int64_t top = walk->rows.begin * scan->unit_height;
+    int64_t left = walk->columns.begin * scan->unit_width;
+    uint8_t *headers = reserve(&decoder->headers, scan->data - file);
+    if (!headers) return 0;
+    memcpy(headers, file, scan->data - file);
+    uint8_t *frame = headers + (scan->frame - file);
+    write_u16(frame + 5, clamp(walk->rows.end * scan->unit_height, 0, scan->height) - top);
+    write_u16(frame + 7, clamp(walk->columns.end * scan->unit_width, 0, scan->width) - left);
+
+    start_decoding(decoder, headers, scan->data - file);
+    entropy_decoder_of(&decoder->state)->decode_mcu = use_avx2 ? supply_unit_quickly : supply_unit;
+    if (!read_pixels(decoder, patch)) return 0;
+    patch->top = top;
+    patch->left = left;
+    return walk->passed == walk->total;
+}
+
+/* RGB pixels that cover `rows` and `columns`, and last until the decoder's next use. */
+static int decode_jpeg(JpegDecoder *decoder, const uint8_t *file, size_t size, Span rows,
+                       Span columns, Patch *patch) {
+    int is_walkable =
+        start_walk(&decoder->walk, &decoder->codes, &decoder->segment, file, size, rows, columns);
+    return (is_walkable && decode_walked(decoder, file, patch)) ||
+           decode_whole(decoder, file, size, patch);
+}

@@ -1,0 +1,59 @@
+/* What the image kernels hand to one another. */
+
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#define WITH_AVX2 __attribute__((target("avx2,bmi,bmi2")))
+#define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#else
+#define WITH_AVX2
+#define HAS_AVX2 0
+#endif
+
+/* Set once, on import. Output is the same either way. */
+static int use_avx2;
+
+/* The rows or columns [begin, end). */
+typedef struct {
+    int64_t begin, end;
+} Span;
+
+/* Part of an image: `pixels` is the pixel at (top, left) of the whole. */
+typedef struct {
+    const uint8_t *pixels;
+    int64_t top, left, stride;
+} Patch;
+
+/* Working memory that grows as needed and is reused from image to image. */
+typedef struct {
+    void *data;
+    size_t capacity;
+} Scratch;
+
+/* At least `size` bytes, or NULL. What was there before is not kept. */
+static void *reserve(Scratch *scratch, size_t size) {
+    if (size > scratch->capacity) {
+        free(scratch->data);
+        scratch->data = malloc(size + size / 2);
+        scratch->capacity = scratch->data ? size + size / 2 : 0;
+    }
+    return scratch->data;
+}
+
+static inline int64_t clamp(int64_t value, int64_t lowest, int64_t highest) {
+    return value < lowest ? lowest : value > highest ? highest : value;
+}
+
+static inline int64_t length_of(Span span) { return span.end - span.begin; }
+
+static inline const uint8_t *pixel_at(Patch patch, int64_t y, int64_t x, int64_t pixel_bytes) {
+    return patch.pixels + (y - patch.top) * patch.stride + (x - patch.left) * pixel_bytes;
+}

@@ -1,0 +1,56 @@
+"""Edits that change each value by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...schema.types import Array
+from ..blocks.columns import Column
+from .images import Images, map_arrays, rendered
+from .sources import checked_image
+
+_EVERY_BYTE = np.arange(256, dtype=np.uint8)
+
+
+def map_values(
+    value: Images | Column, function: Callable[[Array], Array], planar: bool | None = None
+) -> Images | Column:
+    """Apply a function of each value and its channel, which broadcasts along the last axis.
+
+    `planar` says whether the channels come before the height and width, or is None if they do not
+    matter. On bytes the function only fills a table, in which the pending pass looks values up.
+    """
+    if isinstance(value, Images) and planar not in (None, value.planar):
+        value = value.render()
+    if not isinstance(value, Images) and not planar and _are_byte_images(value):
+        value = Images.of(value)
+    if isinstance(value, Images) and value.sources.layout.dtype == np.uint8:
+        table = value.table
+        if table is None:
+            table = _EVERY_BYTE[:, None].repeat(value.sources.layout.channel_count, axis=1)
+        return replace(value, table=function(table))
+    return map_arrays(rendered(value), partial(_with_channels_last, function, planar))
+
+
+def _are_byte_images(column: Column) -> bool:
+    if not isinstance(column, np.ndarray) or column.dtype != np.uint8:
+        return False
+    # With more channels than that, the table could be larger than the images.
+    return column.size > 0 and (column.ndim == 3 or (column.ndim > 3 and column.shape[-1] <= 4))
+
+
+def _with_channels_last(
+    function: Callable[[Array], Array], planar: bool | None, stack: Array
+) -> Array:
+    if planar is None:
+        return function(stack)
+    checked_image(stack[0, ...])
+    if stack.ndim == 3:
+        return function(stack[..., None])[..., 0]
+    if not planar:
+        return function(stack)
+    return np.ascontiguousarray(np.moveaxis(function(np.moveaxis(stack, -3, -1)), -1, -3))
