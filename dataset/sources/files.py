@@ -72,7 +72,7 @@ class FileDataset(Dataset):
 
         # A user's subclass reads the same rows, and so must fit the same states.
         kind = next(cls for cls in type(self).__mro__ if FileDataset in cls.__bases__).__name__
-        files = storage.find(_patterns(dataset_files), as_options(storage_options))
+        files = storage.find(as_patterns(dataset_files), as_options(storage_options))
         catalog = Catalog(kind, files, format, names)
 
         def current() -> Catalog:
@@ -116,7 +116,7 @@ def as_options(storage_options: object) -> dict[str, Any] | None:
     return dict(storage_options)
 
 
-def _patterns(dataset_files: object) -> list[str]:
+def as_patterns(dataset_files: object) -> list[str]:
     # Paths that come out of another dataset, as in `flat_map`, are arrays.
     given = dataset_files.tolist() if isinstance(dataset_files, np.ndarray) else dataset_files
     items = given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]

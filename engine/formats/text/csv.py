@@ -75,6 +75,8 @@ class CsvFormat(LineFormat):
             columns = tuple(ColumnSpec(*pair, ()) for pair in zip(fields, types, strict=True))
         for spec in columns:
             if spec.name not in fields:
+                if spec.name.casefold() in (field.strip().casefold() for field in fields):
+                    hint = "spell it as the file does, or pass column_names and skip_rows"
                 message = f"it is in the schema, but {place} has {list(fields)}; {hint}"
                 raise SchemaError(message, column=spec.name)
         return replace(self, fields=fields, columns=columns)
@@ -164,8 +166,12 @@ class CsvFormat(LineFormat):
             raise SchemaError(f"{place}: {self.undecodable()}") from None
         except csv.Error as error:
             raise SchemaError(f"{place} is not a header: {error}") from None
+        # pandas writes its index with no name, and some programs end each line with a delimiter.
+        # Any other gap is the mark of a title. These names are the ones that pandas gives.
         if not names[0] and any(names):
-            names[0] = "Unnamed: 0"  # pandas writes its index so, and reads it back by this name.
+            names[0] = "Unnamed: 0"
+        elif len(names) > 2 and not names[-1] and all(names[:-1]):
+            names[-1] = f"Unnamed: {len(names) - 1}"
         if not all(names) or len(set(names)) < len(names):
             raise SchemaError(
                 f"{place}: the header {names} has an empty or repeated name; {_TITLE_HINT}, "

@@ -171,7 +171,9 @@ def _parse(csv: CsvFormat, text: Array, types: dict[str, Any]) -> Any:
     return arrow_csv.read_csv(
         arrow.BufferReader(arrow.py_buffer(text)),
         arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=csv.fields),
-        arrow_csv.ParseOptions(delimiter=csv.delimiter, quote_char=csv.quote or False, newlines_in_values=True),
+        arrow_csv.ParseOptions(
+            delimiter=csv.delimiter, quote_char=csv.quote or False, newlines_in_values=True
+        ),
         arrow_csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),

@@ -112,6 +112,8 @@ class JsonlFormat(LineFormat):
                     raise ValueError(f"found {text[:40]!r}")
             except (ValueError, RecursionError) as error:
                 value, reason = {}, str(error).replace("line 1 column", "character").split(" (")[0]
+                if text.startswith("["):
+                    reason += " (a file that is one JSON array must be converted first)"
                 problems.setdefault(row, f"each line must hold one JSON object: {reason}")
             rows.append(value)
         return rows, [fault_at(records, row, problems[row]) for row in sorted(problems)]

@@ -105,6 +105,11 @@ def test_a_title_is_noticed_even_when_all_columns_are_text(tmp_path):
         values(dataset(tmp_path, "Scores\n" + CLEAN))
 
 
+def test_a_delimiter_at_the_end_of_each_line_adds_an_empty_column(tmp_path):
+    data = dataset(tmp_path, "a,b,\n1,2,\n")
+    assert (data.get_col_names(), values(data)) == (["a", "b", "Unnamed: 2"], [("1", "2", "")])
+
+
 def test_a_header_under_column_names_warns(tmp_path):
     with pytest.warns(UserWarning, match="looks like a header.*skip_rows=1"):
         assert len(dataset(tmp_path, CLEAN, column_names=["id", "name", "score"])) == 3
