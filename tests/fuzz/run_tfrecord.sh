@@ -1,12 +1,12 @@
-#!/usr/bin/env bash
+#!/bin/sh
 # Fuzzes the TFRecord kernels under AddressSanitizer and UBSan. Needs Linux and GCC.
-# Usage: tests/fuzz/run_tfrecord.sh [seconds] [seed]
-set -euo pipefail
+# Usage, with the environment's python on the PATH: tests/fuzz/run_tfrecord.sh [seconds] [seed]
+set -eu
 cd "$(dirname "$0")/../.."
 
-python=${PYTHON:-.venv/bin/python}
+python=$(command -v python)
 seconds=${1:-60}
-seed=${2:-$RANDOM}
+seed=${2:-$$}
 build=$(mktemp -d)
 trap 'rm -rf "$build"' EXIT
 

@@ -25,7 +25,6 @@ class Encoder:
     """Sequences of sequences, or of arrays, become the feature lists of a `SequenceExample`."""
 
     def __init__(self, specs: Iterable[ColumnSpec]) -> None:
-        """Raises `ValueError` for a column that features cannot hold."""
         self._columns = [(spec, _field(_KEY, layout_of(spec).key)) for spec in specs]
 
     def encode(self, cells: Sequence[Values]) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import IntEnum
 from math import prod
 from typing import NamedTuple
@@ -45,19 +46,28 @@ def cell_shape(spec: ColumnSpec) -> tuple[int, ...]:
     return (-1,) if spec.shape is None else spec.shape
 
 
+def check_storable(specs: Iterable[ColumnSpec]) -> None:
+    """Raise `ValueError` for a column that features cannot hold."""
+    for spec in specs:
+        shape = cell_shape(spec)
+        if spec.sparse:
+            problem = "is sparse; store its indices and values as columns"
+        elif spec.ragged_rank > 2:
+            problem = "has a ragged_rank above 2, the most that a SequenceExample has"
+        elif shape.count(-1) > 1 or (-1 in shape and 0 in shape):
+            problem = (
+                f"has the shape {list(shape)}, which a flat list of values cannot settle; steps "
+                "of different lengths need ragged_rank=2"
+            )
+        else:
+            continue
+        raise ValueError(f"Argument schema does not fit TFRecord: column {spec.name!r} {problem}.")
+
+
 def layout_of(spec: ColumnSpec) -> Layout:
-    """Raises `ValueError` for a column that features cannot hold."""
+    """The layout of a column that is storable."""
     shape = cell_shape(spec)
     known = prod(size for size in shape if size != -1)
-    if spec.sparse:
-        raise ValueError(f"column {spec.name!r} is sparse; store its indices and values as columns")
-    if spec.ragged_rank > 2:
-        raise ValueError(f"column {spec.name!r} has a ragged_rank above 2, the most that fits")
-    if shape.count(-1) > 1 or (-1 in shape and not known):
-        raise ValueError(
-            f"column {spec.name!r} has the shape {list(shape)}, which a flat list of values "
-            "cannot settle; steps of different lengths need ragged_rank=2"
-        )
     has_steps = spec.ragged_rank or (spec.shape or ())[:1] == (-1,)
     return Layout(
         key=spec.name.encode(errors="surrogateescape"),
