@@ -1,0 +1,1 @@
+"""Tar shards in which neighbouring files with one stem make a row."""

@@ -1,0 +1,210 @@
+import bz2
+import gzip
+import io
+import lzma
+import tarfile
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import feedline.dataset as ds
+from tests import file_checks
+from tests.tables import rows_of, rows_until_error, schema_of
+
+SAMPLE_BYTES = 2048
+
+pytestmark = pytest.mark.filterwarnings("ignore:skip_errors dropped")
+
+
+def tar(members, format=tarfile.GNU_FORMAT):
+    """An archive of pairs of a name and either bytes or the type of a special member."""
+    stream = io.BytesIO()
+    with tarfile.open(None, "w", stream, format=format) as archive:
+        for name, content in members:
+            header = tarfile.TarInfo(name)
+            if isinstance(content, dict):
+                header.type, content = content["type"], b""
+            header.size = len(content)
+            archive.addfile(header, io.BytesIO(content))
+    return stream.getvalue()
+
+
+def numbered(ids):
+    return tar(m for i in ids for m in [(f"{i}.cls", b"%d" % i), (f"{i}.jpg", b"\xff\xd8\0")])
+
+
+def npy(array, **options):
+    stream = io.BytesIO()
+    np.save(stream, array, **options)
+    return stream.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    """The unshuffled dataset of a file that holds these bytes."""
+
+    def dataset(content, *arguments):
+        (tmp_path / "data").write_bytes(content)
+        return ds.WebDataset(tmp_path / "data", *arguments, shuffle=False)
+
+    return dataset
+
+
+@pytest.mark.parametrize("check", file_checks.ALL)
+def test_shared_file_checks(check, tmp_path):
+    def write(path, ids):
+        path.write_bytes(numbered(ids))
+
+    check(file_checks.Subject(tmp_path, write, ds.WebDataset, lambda row: row["cls"].item()))
+
+
+@pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_extensions_give_columns_and_types(read, format):
+    key, grid = "./v1.0/" + "é" * 120, np.arange(6, dtype=">i2").reshape(2, 3).T
+    members = {
+        "TXT": "\ufeffnaïve\n".encode(),
+        "cls": b" 007\r\n",
+        "left.npy": npy(grid),
+        "jpg": b"\xff\0\0",
+        "json": b'{"a": 1}',
+        "pkl": b"stays bytes",
+    }
+    (row,) = rows_of(read(tar([(f"{key}.{e}", value) for e, value in members.items()], format)))
+    assert list(row.items()) == [
+        ("__key__", key),
+        ("cls", 7),
+        ("jpg", b"\xff\0\0"),
+        ("json", '{"a": 1}'),
+        ("left.npy", grid.tolist()),
+        ("pkl", b"stays bytes"),
+        ("txt", "naïve\n"),
+    ]
+
+
+def test_a_schema_reads_fields_alternatives_and_defaults(read):
+    schema = schema_of(
+        **{
+            "jpg;png": ("uint8", [-1]),
+            "json.size.w": ("int16", []),
+            "json.tags": ("string", [-1], {"default": []}),
+            "score": ("float32", [], {"default": -1}),
+        }
+    )
+    content = tar(
+        [
+            ("a.jpg", b"ab"),
+            ("a.json", b'{"size": {"w": 4}, "tags": ["x"]}'),
+            ("a.score", b"0.5\n"),
+            ("b.json", b'{"size": {"w": 5}, "tags": null}'),
+            ("b.png", b"c"),
+        ]
+    )
+    rows = [list(row.values()) for row in rows_of(read(content, schema))]
+    assert rows == [[[97, 98], 4, ["x"], 0.5], [[99], 5, [], -1]]
+
+
+def test_what_archivers_add_is_passed_over(read):
+    members = [
+        ("d.x", {"type": tarfile.DIRTYPE}),
+        ("d.x/.DS_Store", b"?"),
+        ("d.x/._a.cls", b"?"),
+        ("d.x/a.cls", b"1"),
+        ("README", b"?"),
+        ("__meta__/info.json", b"{}"),
+        ("d.x/._a.txt", b"?"),
+        ("d.x/a.txt", b""),
+    ]
+    assert rows_of(read(tar(members))) == [{"__key__": "d.x/a", "cls": 1, "txt": ""}]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
+def test_compressed_and_appended_archives_are_read_whole(read, pack):
+    content = pack(numbered(range(300)) + numbered([300]))
+    assert [row["cls"] for row in rows_of(read(content))] == list(range(301))
+    rows_until_error(read(content[: len(content) // 2]), ds.CorruptRecordError)
+
+
+def test_a_gzip_checksum_is_verified(read):
+    content = bytearray(gzip.compress(numbered([1])))
+    content[-6] ^= 1
+    assert "damaged" in str(rows_until_error(read(content), ds.CorruptRecordError)[1])
+
+
+@pytest.mark.parametrize("within", [0, 100, 512, 600, 1024, 1537, SAMPLE_BYTES])
+def test_a_cut_anywhere_raises_after_the_samples_known_to_be_whole(read, within):
+    data = read(numbered(range(9))[: 5 * SAMPLE_BYTES + within]).skip_errors()
+    rows, error = rows_until_error(data, ds.CorruptRecordError)
+    assert len(rows) == error.record == (4 if within < 512 else 5)
+    assert "cut short" in str(error)
+    assert error.path.endswith("data")
+
+
+def test_a_damaged_header_is_not_taken_for_the_end(read):
+    content = bytearray(numbered(range(9)))
+    content[5 * SAMPLE_BYTES + 1024] ^= 1
+    rows, error = rows_until_error(read(content), ds.CorruptRecordError)
+    assert (len(rows), error.record, error.offset) == (5, 5, 5 * SAMPLE_BYTES + 1024)
+
+
+@pytest.mark.parametrize(("size", "message"), [(2**40, "the limit is"), (2**30, "cut short")])
+def test_a_huge_size_is_refused_without_a_huge_allocation(read, size, message):
+    header = tarfile.TarInfo("a.jpg")
+    header.size = size
+    data = read(header.tobuf(tarfile.GNU_FORMAT) + bytes(5000))
+    tracemalloc.start()
+    _, error = rows_until_error(data, ds.CorruptRecordError)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert message in str(error)
+    assert peak < 20_000_000
+
+
+@pytest.mark.parametrize("content", [b"a,b\n", b"a,b\n" * 999])
+def test_another_format_is_called_that(read, content):
+    assert "not a tar archive" in str(rows_until_error(read(content), ds.CorruptRecordError)[1])
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "message"),
+    [
+        ("cls", [b"70000"], "expected int16, found 70000"),
+        ("cls", [b"12ab"], "found b'12ab'"),
+        ("cls", [b""], "found b''"),
+        ("cls", [b"1", b"2"], "comes twice"),
+        ("cls", [], "must be neighbours"),
+        ("cls", [{"type": tarfile.SYMTYPE}], "--dereference"),
+        ("npy", [npy(np.array([None]), allow_pickle=True)], "never loaded"),
+        ("npy", [npy(np.zeros(99))[:-1]], "does not fit"),
+        ("npy", [npy(np.zeros(2))], "shape [2]"),
+        ("npy", [b"?"], "magic"),
+        ("npy", [npy(np.int8(1)).replace(b"()", b"((")], "header"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_member_fails_its_sample_alone(read, name, contents, message):
+    good = b"1" if name == "cls" else npy(np.int64(1))
+    bad = [("b.txt", b""), *((f"b.{name}", content) for content in contents)]
+    content = tar([(f"a.{name}", good), *bad, (f"c.{name}", good)])
+    data = read(content, schema_of(**{name: ("int16", [])}))
+    rows, error = rows_until_error(data, ds.SchemaError)
+    assert (len(rows), error.record, error.column) == (1, 1, name)
+    assert "in sample 'b'" in str(error)
+    assert message in str(error)
+    assert rows_of(data.skip_errors()) == [{name: 1}] * 2
+
+
+def test_an_empty_file_has_no_rows(read):
+    assert rows_of(read(b"")) == []
+
+
+def test_ranges_name_shards(tmp_path):
+    for number in range(8, 12):
+        (tmp_path / f"{number:03}.tar").write_bytes(numbered([number]))
+    data = ds.WebDataset(tmp_path / "{009..011}.tar", shuffle=False)
+    assert [row["cls"] for row in rows_of(data)] == [9, 10, 11]
+    with pytest.raises(ValueError, match=r"012\.tar' did not match any files"):
+        ds.WebDataset([f"{tmp_path}/{{009..012}}.tar"])
+    for pattern in ("{3..1}.tar", "{0..9999}-{0..9999}.tar"):
+        with pytest.raises(ValueError, match="ranges must rise, and name at most"):
+            ds.WebDataset(pattern)
