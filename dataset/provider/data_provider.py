@@ -22,7 +22,7 @@ from .samples import Sample
 from .source import Source
 
 if TYPE_CHECKING:
-    from ..dataset import Dataset
+    from ..tree.dataset import Dataset
 
 _Hook = Callable[[int], object] | None
 
@@ -98,11 +98,11 @@ class DataProvider:
         Rows are checked as the provider asks, and come in file order. Shuffling, caching and
         batching are left to the `Dataset`'s own methods, whose results repeat and resume.
         """
-        from .. import GeneratorDataset
+        from ..sources.generator import GeneratorDataset
 
-        layout = self._source.layout
-        rows = partial(_rows, self._source)
-        return GeneratorDataset(rows, layout.names, schema=schema_of(layout.specs), shuffle=False)
+        schema = schema_of(self._source.layout.specs)
+        # A generator's own `schema=` ignores shapes.
+        return GeneratorDataset(partial(_rows, self._source), schema=schema).validate(schema)
 
     def close(self) -> None:
         """End the current pass, if there is one."""

@@ -10,6 +10,7 @@ from functools import partial
 from operator import attrgetter
 
 from ...engine.executors.pump import Pump
+from ...engine.kernels.grouping import joins
 from .samples import Sample
 from .source import Source
 
@@ -23,7 +24,7 @@ class Pool:
         self._least = (
             min(options.min_pool_size, self._cap) if options.min_pool_size >= 0 else self._cap
         )
-        self._may_overshoot = options.can_over_batch_size
+        self._overshoot = options.can_over_batch_size
         # The thread has draws of its own, so that the order of files does not depend on timing.
         self._draws, file_draws = (_new_draws(), _new_draws()) if shuffle else (None, None)
         # The next sample is always the last. A random place on entry makes each draw uniform.
@@ -41,7 +42,7 @@ class Pool:
             on_filled(self._weight)
         batch: list[Sample] = []
         weight = 0
-        while self._samples and self._fits(self._samples[-1].weight, weight, size):
+        while self._samples and joins(self._samples[-1].weight, weight, size, self._overshoot):
             batch.append(self._samples.pop())
             weight += batch[-1].weight
         self._weight -= weight
@@ -58,12 +59,6 @@ class Pool:
 
     def close(self) -> None:
         self._pump.close()
-
-    def _fits(self, more: int, weight: int, size: int) -> bool:
-        # Weightless samples ride with their neighbours, so that no size of 0 looks like the end.
-        if not more or not weight:
-            return True
-        return weight < size if self._may_overshoot else weight + more <= size
 
     def _fill(self, size: int) -> None:
         # A cap below the batch's size gives way, or both sides would wait for ever.

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ....schema import offsets as offset_math
-from ....schema.column import ColumnSpec
 from ....schema.errors import PipelineError
 from ....schema.types import Array
 from ...blocks.block import Block
@@ -19,12 +18,14 @@ from ...execution.lap import DrawSite, Lap
 from ...execution.lookahead import ahead
 from ...execution.task import Place, Stage
 from ...execution.work import Work
-from ..base import After, Operator, Piece, State, Stream
+from ..base import After, Piece, State, Stream
 from ..deferring import Deferring
 from ..feed import Feed
 from ..user_code import user_error
+from .base import Batching
 from .distribute import RankSlice
-from .stacking import stack
+
+MOST_BATCH_SIZE = 2**31 - 1
 
 
 class BatchInfo:
@@ -43,12 +44,11 @@ class BatchInfo:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Batch(Deferring):
+class Batch(Batching, Deferring):
     """Subclasses change how rows become batches by overriding `collate`."""
 
     size: int | Callable[[BatchInfo], Any]
     drop_remainder: bool
-    ragged: tuple[str, ...] = field(default=(), kw_only=True)
     # Where a size function draws.
     size_site: DrawSite | None = field(default=None, kw_only=True)
     # Set by the optimizer, when only one rank's slice of each batch is wanted.
@@ -56,17 +56,7 @@ class Batch(Deferring):
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return self.source.columns + (self.rank_slice.columns if self.rank_slice else ())
-
-    @cached_property
-    def sequences(self) -> frozenset[str]:
-        """The columns whose batches are `Ragged`."""
-        declared = (name for name, spec in self.source.declared.items() if spec.ragged_rank)
-        return frozenset(self.ragged).union(declared)
-
-    @cached_property
-    def declared(self) -> Mapping[str, ColumnSpec]:
-        return {name: self._batched(spec) for name, spec in self.source.declared.items()}
+        return self.row_columns + (self.rank_slice.columns if self.rank_slice else ())
 
     @cached_property
     def indexed(self) -> bool:
@@ -79,15 +69,6 @@ class Batch(Deferring):
     @property
     def remark(self) -> str:
         return f"only {self.rank_slice}" if self.rank_slice else ""
-
-    def check(self) -> None:
-        self.require(self.ragged)
-
-    def needs(self, wanted: frozenset[str]) -> Iterable[str]:
-        return wanted
-
-    def narrowed(self, wanted: frozenset[str]) -> Operator:
-        return replace(self, ragged=tuple(self.sequences))
 
     def reach(self, limit: int, lap: Lap) -> int:
         if not isinstance(self.size, int):
@@ -118,7 +99,7 @@ class Batch(Deferring):
                 if piece is None or (self.drop_remainder and len(piece.block) < size):
                     return
                 starts = np.arange(piece.start, feed.at, size)
-                sizes, numbers = np.minimum(size, feed.at - starts), number + np.arange(count)
+                sizes, numbers = np.minimum(size, feed.at - starts), number + np.arange(len(starts))
                 work = self._batches(
                     partial(self._rows_of, piece, lap), starts, sizes, numbers, lap
                 )
@@ -131,7 +112,7 @@ class Batch(Deferring):
         self, rows: Work | Block, offsets: Array, ordinals: Array, numbers: Array, lap: Lap
     ) -> Work:
         """The batches with these `numbers`, from the input rows with these `ordinals`."""
-        return lap.work(self._stack, rows, args=(offsets, ordinals))
+        return self.stacked(rows, offsets, ordinals, lap)
 
     def _batches(
         self,
@@ -162,26 +143,20 @@ class Batch(Deferring):
                 size = self.size(BatchInfo(number, lap.epoch))
             except Exception as error:
                 raise user_error(error) from error
-        if not isinstance(size, int | np.integer) or size < 1:
-            raise PipelineError(f"batch_size gave {size!r} for batch {number}, not an int above 0")
+        if not isinstance(size, int | np.integer) or not 1 <= size <= MOST_BATCH_SIZE:
+            expected = f"an int from 1 to {MOST_BATCH_SIZE}"
+            raise PipelineError(f"batch_size gave {size!r} for batch {number}, not {expected}")
         return int(size)
-
-    def _batched(self, spec: ColumnSpec) -> ColumnSpec:
-        spec = replace(spec, default=None, rank=None)
-        if spec.ragged_rank or spec.sparse:
-            return replace(spec, ragged_rank=spec.ragged_rank + 1)
-        if spec.name in self.ragged:
-            return replace(spec, ragged_rank=2, shape=spec.shape and spec.shape[1:])
-        return replace(spec, shape=None if spec.shape is None else (-1, *spec.shape))
-
-    @cached_property
-    def _stack(self) -> Stage:
-        return Stage(self.name, partial(stack, ragged_names=self.sequences), Place.GLUE)
 
     @cached_property
     def _mask(self) -> Stage:
         assert self.rank_slice
         return Stage(f"{self.name} (mask)", self.rank_slice.with_mask, Place.GLUE)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PaddedBatch(Batch):
+    """Its padding depends on the whole batch, so no rank may read only its own slice."""
 
 
 def _after_batches(after: After, size: int, total: int, batches: int) -> State:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ....schema import arrays, ragged
-from ....schema.column import describe
+from ....schema.column import ColumnSpec, describe
 from ....schema.errors import SchemaError
 from ....schema.ragged import Ragged, value_type
 from ....schema.sparse import Sparse
@@ -19,35 +20,64 @@ from ...blocks.block import Block, Fault, placeholders
 from ...blocks.columns import Cell, Column
 
 
-def stack(block: Block, offsets: Array, ordinals: Array, ragged_names: Collection[str]) -> Block:
+class Stacker(Protocol):
+    """How one column's cells become batches."""
+
+    def all_at_once(self, column: Column, offsets: Array) -> Column | None:
+        """A batch for each run between neighbouring `offsets`; None if it takes `one` to say."""
+
+    def one(self, column: Column, number: int) -> Cell:
+        """All of a column's cells as the block's batch `number`. Raises `ValueError`."""
+
+    def spec(self, spec: ColumnSpec) -> ColumnSpec:
+        """What batches of such cells are."""
+
+
+class Stack(NamedTuple):
+    """Cells stay as they are, so they need one shape unless the batch `is_ragged`."""
+
+    is_ragged: bool = False
+
+    def all_at_once(self, column: Column, offsets: Array) -> Column | None:
+        return _all_at_once(column, offsets, self.is_ragged)
+
+    def one(self, column: Column, number: int = 0) -> Cell:
+        return _stack_cells(column, self.is_ragged)
+
+    def spec(self, spec: ColumnSpec) -> ColumnSpec:
+        if spec.ragged_rank or spec.sparse:
+            return replace(spec, ragged_rank=spec.ragged_rank + 1)
+        if self.is_ragged:
+            return replace(spec, ragged_rank=2, shape=spec.shape and spec.shape[1:])
+        return replace(spec, shape=None if spec.shape is None else (-1, *spec.shape))
+
+
+def stack(block: Block, offsets: Array, ordinals: Array, stackers: Mapping[str, Stacker]) -> Block:
     """One row for each run of rows between neighbouring `offsets`.
 
     A failed row fails its batch. `ordinals` name the input's rows in errors.
     """
-    faults = batch_faults(block, offsets)
+    faults = _batch_faults(block, offsets)
     failed = {(fault.row, fault.column) for fault in faults}
     columns = {}
-    for name, column in block.columns.items():
-        is_ragged = name in ragged_names
-        batches = _all_at_once(column, offsets, is_ragged)
+    for name, stacker in stackers.items():
+        column = block.columns[name]
+        batches = stacker.all_at_once(column, offsets)
         if batches is None:
-            cells = []
+            batches = [placeholders(1)] * (len(offsets) - 1)
             for number, (start, stop) in enumerate(itertools.pairwise(offsets.tolist())):
-                cell: Any = placeholders(1)
                 try:
                     if not {(number, None), (number, name)} & failed:
-                        cell = stack_cells(column[start:stop], is_ragged)
-                except UnlikeCells as error:
-                    row = start + error.row
+                        batches[number] = stacker.one(column[start:stop], number)
+                except ValueError as error:
+                    row = start + (error.row if isinstance(error, UnlikeCells) else 0)
                     fault = block.fault(row, SchemaError(str(error), column=name), ordinals[row])
                     faults.append(Fault(number, fault.error, name))
-                cells.append(cell)
-            batches = cells
         columns[name] = batches
     return Block(columns, len(offsets) - 1, faults)
 
 
-def batch_faults(block: Block, offsets: Array) -> list[Fault]:
+def _batch_faults(block: Block, offsets: Array) -> list[Fault]:
     """The block's faults, each moved to its row's batch."""
     return [
         fault._replace(row=int(np.searchsorted(offsets, fault.row, side="right")) - 1)
@@ -63,8 +93,7 @@ class UnlikeCells(ValueError):
         self.row = row
 
 
-def stack_cells(column: Column, is_ragged: bool = False) -> Cell:
-    """All of a column's cells as one batch."""
+def _stack_cells(column: Column, is_ragged: bool) -> Cell:
     whole = _all_at_once(column, np.array([0, len(column)]), is_ragged)
     if whole is not None:
         batch: Cell = column_math.cell_at(whole, 0)
@@ -75,7 +104,7 @@ def stack_cells(column: Column, is_ragged: bool = False) -> Cell:
         if _form(cell, is_ragged) != _form(first, is_ragged):
             raise UnlikeCells(row, _explain(first, cell, is_ragged))
     if isinstance(first, dict):
-        return {key: stack_cells([cell[key] for cell in cells], is_ragged) for key in first}
+        return {key: _stack_cells([cell[key] for cell in cells], is_ragged) for key in first}
     if isinstance(first, Sparse) and len(first.shape) == 1:
         return Sparse.from_rows(cells)
     if isinstance(first, np.ndarray) and not is_ragged:
@@ -111,9 +140,9 @@ def _all_at_once(column: Column, offsets: Array, is_ragged: bool) -> Column | No
         column = column.values.reshape(len(column), int(lengths[0]), *column.values.shape[1:])
     assert not isinstance(column, list)
     count, size = len(offsets) - 1, int(offsets[1])
-    if isinstance(column, np.ndarray) and count * size == len(column):
-        if count < 3 or (offsets[1:] - offsets[:-1] == size).all():
-            return column.reshape(count, size, *column.shape[1:])
+    is_even = count * size == len(column) and (count < 3 or (np.diff(offsets) == size).all())
+    if is_even and isinstance(column, np.ndarray):
+        return column.reshape(count, size, *column.shape[1:])
     return ragged.trusted(column, offsets)
 
 

@@ -77,7 +77,9 @@ def _one_by_one(piece: Piece) -> tuple[Block, Array]:
             if row not in errors:
                 length = batch_length(cells)
                 origin = block.origin and Origin(*(p[[row] * length] for p in block.origin))
-                parts.append(Block({n: _items(c) for n, c in cells.items()}, length, origin=origin))
+                parts.append(
+                    Block({n: items_of(c) for n, c in cells.items()}, length, origin=origin)
+                )
         except SchemaError as error:
             errors[row] = block.fault(row, error, piece.start + row).error
         if row in errors:
@@ -85,9 +87,9 @@ def _one_by_one(piece: Piece) -> tuple[Block, Array]:
     return Block.concat(parts), offset_math.from_lengths([len(part) for part in parts])
 
 
-def _items(batch: Any) -> Column:
+def items_of(batch: Any) -> Column:
     if isinstance(batch, dict):
-        values = zip(*(column_math.views(_items(value)) for value in batch.values()), strict=True)
+        values = zip(*(column_math.views(items_of(value)) for value in batch.values()), strict=True)
         return [dict(zip(batch, row, strict=True)) for row in values]
     column: Column = batch
     return column

@@ -1,0 +1,56 @@
+"""The arguments that say how cells of different shapes share a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+import numpy as np
+
+from ...engine.operators.batching.padding import Pad
+from .. import arguments
+
+MOST_LENGTH = 2**31 - 1
+
+
+class Stacking(TypedDict):
+    ragged: tuple[str, ...]
+    pads: Mapping[str, Pad] | None
+
+
+def stacking(ragged: object, pad_info: object) -> Stacking:
+    names = arguments.optional_columns("ragged", ragged) or ()
+    if pad_info is None:
+        return Stacking(ragged=names, pads=None)
+    if not isinstance(pad_info, Mapping):
+        raise arguments.wrong_type("pad_info", pad_info, "dict")
+    pads = {arguments.column_name("pad_info", name): _pad(how) for name, how in pad_info.items()}
+    if both := [name for name in names if name in pads]:
+        raise arguments.wrong_value("ragged", both[0], "names a column that pad_info pads")
+    return Stacking(ragged=names, pads=pads)
+
+
+def pad_value(name: str, value: object) -> Any:
+    if isinstance(value, np.generic | np.ndarray) and not value.ndim:
+        value = value.item()
+    if not isinstance(value, int | float | str | bytes | None):
+        raise arguments.wrong_type(name, value, "int, float, str or bytes")
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise arguments.wrong_value(name, value, "does not fit 64 bits")
+    return value
+
+
+def _pad(how: object) -> Pad:
+    if how is None:
+        return Pad()
+    if not isinstance(how, tuple):
+        raise arguments.wrong_type("pad_info", how, "tuple of (shape, value)")
+    if len(how) != 2:
+        raise arguments.wrong_value("pad_info", how, "is not a pair of shape and value")
+    shape, value = how
+    if shape is not None:
+        if not isinstance(shape, list | tuple):
+            raise arguments.wrong_type("shape in pad_info", shape, "list")
+        sizes = (arguments.optional_integer("size in pad_info", n, 1, MOST_LENGTH) for n in shape)
+        shape = tuple(sizes)
+    return Pad(shape, pad_value("value in pad_info", value))

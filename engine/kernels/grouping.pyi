@@ -1,0 +1,33 @@
+from collections.abc import Sequence
+
+from ...schema.types import Array
+
+def joins(weight: int, total: int, budget: int, overshoot: bool) -> bool:
+    """Whether a row of this weight belongs in a batch that weighs `total` so far."""
+
+class Scales:
+    """Cuts a stream into batches by `joins`, from the row with this ordinal on."""
+
+    def __init__(self, budget: int, overshoot: bool, ordinal: int) -> None: ...
+    def add(self, weights: Array) -> Array:
+        """The ordinals at which batches end. A row with a negative weight is batched alone."""
+
+class Packer:
+    """Places rows in packs, which have one track for each capacity.
+
+    It starts `cut` items into the row with this ordinal. A row goes to the first open pack that has
+    room, and one too long for the first track is cut up. When a row fits nowhere, the window of
+    open packs closes. With `brim`, a window is one pack, and rows are cut so as to fill it.
+    """
+
+    def __init__(
+        self, capacities: Sequence[int], open_packs: int, brim: bool, ordinal: int, cut: int
+    ) -> None: ...
+    def add(self, lengths: Array) -> tuple[Array, Array]:
+        """Place rows, given a length for each track. One of negative length has a window alone.
+
+        Gives the new segments as (pack, ordinal, start, size in the first track), and the windows
+        that closed as (next pack, next ordinal, next cut).
+        """
+    def finish(self) -> tuple[Array, Array]:
+        """As `add`, at the end of the input."""

@@ -1,0 +1,124 @@
+"""What all batching operators share: how their groups of rows become batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+from ....schema.column import ColumnSpec
+from ....schema.errors import SchemaError
+from ....schema.types import Array
+from ...blocks.block import Block
+from ...execution.lap import Lap
+from ...execution.lookahead import ahead
+from ...execution.task import Place, Stage
+from ...execution.work import Work
+from ..base import After, Operator, State, Stream
+from .padding import Pad
+from .stacking import Stack, Stacker, stack
+
+
+class Groups(NamedTuple):
+    """Batches that are yet to be stacked: the runs of `block` between neighbouring `offsets`."""
+
+    block: Block
+    ordinals: Array
+    offsets: Array
+    after: After
+    # For each batch, the size that a None in a padded shape stands for, if not the largest.
+    free_sizes: Array | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batching(Operator):
+    ragged: tuple[str, ...] = field(default=(), kw_only=True)
+    # The padded columns. An empty mapping stands for all that are not named in `ragged`.
+    pads: Mapping[str, Pad] | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def row_columns(self) -> tuple[str, ...]:
+        """The columns of the rows that are stacked."""
+        return self.source.columns
+
+    @cached_property
+    def row_specs(self) -> Mapping[str, ColumnSpec]:
+        return self.source.declared
+
+    @cached_property
+    def sequences(self) -> frozenset[str]:
+        """The columns whose batches are `Ragged`, unless they are padded."""
+        declared = (name for name, spec in self.row_specs.items() if spec.ragged_rank)
+        return frozenset(self.ragged).union(declared)
+
+    @cached_property
+    def stackers(self) -> Mapping[str, Stacker]:
+        pads = self.pads or {}
+        if self.pads == {}:
+            pads = {name: Pad() for name in self.row_columns if name not in self.ragged}
+        return {name: pads.get(name, Stack(name in self.sequences)) for name in self.row_columns}
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        return {
+            name: self.stackers[name].spec(replace(spec, default=None, rank=None))
+            for name, spec in self.row_specs.items()
+            if name in self.stackers
+        }
+
+    def check(self) -> None:
+        for name in (*self.ragged, *(self.pads or ())):
+            if name not in self.row_columns:
+                message = f"there is no such column; the columns are {list(self.row_columns)}"
+                raise SchemaError(message, stage=self.name, column=name)
+
+    def needs(self, wanted: frozenset[str]) -> Iterable[str]:
+        return wanted
+
+    def narrowed(self, wanted: frozenset[str]) -> Self:
+        # What is declared may go once the input is narrowed.
+        ragged = (name for name, how in self.stackers.items() if how == Stack(is_ragged=True))
+        return replace(self, ragged=tuple(ragged))
+
+    def stacked(
+        self,
+        rows: Work | Block,
+        offsets: Array,
+        ordinals: Array,
+        lap: Lap,
+        free_sizes: Array | None = None,
+    ) -> Work:
+        stackers = {
+            name: how._replace(free_sizes=free_sizes) if isinstance(how, Pad) else how
+            for name, how in self.stackers.items()
+        }
+        return lap.work(self._stack, rows, args=(offsets, ordinals, stackers))
+
+    def deliver(self, groups: Iterable[Groups], lap: Lap) -> Stream:
+        """Stack the batches a few at a time, since padding can make them far larger."""
+        pace = lap.runtime.pace(self.name)
+
+        def requests() -> Iterator[tuple[Work, After]]:
+            for block, ordinals, offsets, after, free_sizes in groups:
+                first = 0
+                while first < len(offsets) - 1:
+                    bounds = offsets[first : first + pace.rows + 1]
+                    start, stop = int(bounds[0]), int(bounds[-1])
+                    free = None if free_sizes is None else free_sizes[first:][: len(bounds) - 1]
+                    rows = block.slice(start, stop)
+                    work = self.stacked(rows, bounds - start, ordinals[start:stop], lap, free)
+                    yield work, partial(skipping, after, first)
+                    first += len(bounds) - 1
+
+        return ahead(requests(), lap, pace)
+
+    @cached_property
+    def _stack(self) -> Stage:
+        # Stacking is a reshape, but padding copies.
+        return Stage(self.name, stack, Place.GLUE if self.pads is None else Place.BUILT_IN)
+
+
+def skipping(after: After, skipped: int, rows: int) -> State:
+    """The `After` of a block that lacks the first rows of the one that `after` describes."""
+    return after(skipped + rows)

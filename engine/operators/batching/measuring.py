@@ -1,0 +1,128 @@
+"""Gives each row a whole number: the length of one of its cells, or what a function says."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from ....schema.column import describe
+from ....schema.errors import SchemaError
+from ....schema.ragged import Ragged
+from ....schema.sparse import Sparse
+from ....schema.types import Array
+from ...blocks import cells
+from ...blocks import columns as column_math
+from ...blocks.block import Block, Fault
+from ...draws import Draws
+from ...execution.lap import DrawSite, Lap
+from ...execution.lookahead import ahead
+from ...execution.task import Stage, Workers
+from ...execution.work import Work
+from ..base import Piece, State
+from ..feed import Feed
+from ..user_code import call_rows, survivors
+from .base import Batching
+
+# The measure of a row that has failed.
+FAILED = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measuring(Batching):
+    """Batches rows by a measure. A row that cannot be measured is a failed batch of its own."""
+
+    # By default, all columns for a function, and otherwise the first.
+    input_columns: tuple[str, ...] | None
+    function: Callable[..., Any] | None
+    site: DrawSite | None
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return self.input_columns or self.source.columns[: 1 if self.function is None else None]
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        if self.function is None:
+            return ()
+        return (Stage(f"{self.name} (measuring)", partial(_call, self.function), Workers()),)
+
+    def check(self) -> None:
+        super().check()
+        self.require(self.reads)
+
+    def needs(self, wanted: frozenset[str]) -> Iterable[str]:
+        return wanted.union(self.reads)
+
+    def narrowed(self, wanted: frozenset[str]) -> Self:
+        return replace(super().narrowed(wanted), input_columns=self.reads)
+
+    def measured(self, lap: Lap, state: State) -> Iterator[tuple[Piece, Array]]:
+        """The input's pieces after `state`, each with its rows' measures."""
+        feed = Feed(self.source, lap, state)
+        for piece, lengths, faults in (self._called if self.stages else self._lengths)(feed, lap):
+            block = piece.block.using(self.reads).with_faults(faults)
+            lengths[[fault.row for fault in block.faults if fault.column is None]] = FAILED
+            yield piece._replace(block=block), lengths
+
+    def _lengths(self, feed: Feed, lap: Lap) -> Iterator[tuple[Piece, Array, list[Fault]]]:
+        return ((piece, *lengths_of(piece, self.reads[0])) for piece in feed)
+
+    def _called(self, feed: Feed, lap: Lap) -> Iterator[tuple[Piece, Array, list[Fault]]]:
+        stage, site = self.stages[0], self.site
+        pace = lap.runtime.pace(stage.name)
+        assert site is not None
+
+        def requests() -> Iterator[tuple[Work, Piece]]:
+            while piece := feed.pull(pace.rows):
+                block = piece.block.using(self.reads).select(self.reads)
+                draws = Draws(lap.key(site), piece.ordinals)
+                yield lap.work(stage, block, args=(draws,), ordinals=draws.ordinals), piece
+
+        for results, piece in ahead(requests(), lap, pace):
+            yield piece, np.array(results.columns["measure"]), results.faults
+
+
+def lengths_of(piece: Piece, name: str) -> tuple[Array, list[Fault]]:
+    """The first dimension of a column's cells, and a fault for each row whose cell has none."""
+    block, column = piece.block, piece.block.columns[name]
+    if isinstance(column, Ragged):
+        return column.lengths, []
+    if isinstance(column, np.ndarray) and column.ndim > 1:
+        return np.full(len(block), column.shape[1], np.int64), []
+    lengths, faults = np.zeros(len(block), np.int64), []
+    for row, cell in enumerate(column_math.views(column)):
+        if isinstance(cell, dict) or len(cell.shape) <= isinstance(cell, Sparse):
+            error = SchemaError(f"expected a sequence, found {describe(cell)}", column=name)
+            faults.append(block.fault(row, error, piece.start + row))
+        else:
+            lengths[row] = len(cell)
+    return lengths, faults
+
+
+def _call(function: Callable[..., Any], block: Block, draws: Draws) -> Block:
+    rows = block.sound_rows()
+    sound = block if len(rows) == len(block) else block.take(rows)
+    inputs = zip(*map(cells.export, sound.columns.values()), strict=True)
+    results = cells.collector(["the function's result"], split=_whole_number)
+    # A tuple would be taken for a row of cells, so each result is wrapped.
+    failures = call_rows(
+        lambda *row: [function(*row)], inputs, Draws(draws.key, draws.ordinals[rows]), results
+    )
+    measures = np.zeros(len(block), np.int64)
+    if results.count:
+        measures[rows[survivors(len(rows), failures)]] = cells.collected(results)[0]
+    faults = [block.fault(rows[i], error, draws.ordinals[rows[i]]) for i, error in failures.items()]
+    return Block({"measure": measures}, len(block), faults)
+
+
+def _whole_number(results: list[Any]) -> tuple[int]:
+    number = results[0]
+    if isinstance(number, np.ndarray | np.generic) and number.size == 1:
+        number = number.item()
+    if not isinstance(number, int | float) or not 0 <= number < 2**63 or number % 1:
+        raise SchemaError(f"the function must return a whole number of at least 0, not {number!r}")
+    return (int(number),)

@@ -1,0 +1,162 @@
+"""`pack`: several sequences in each row of a fixed length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....schema import dtype
+from ....schema.column import ColumnSpec
+from ....schema.errors import SchemaError
+from ....schema.types import Array
+from ...blocks.block import Block
+from ...execution.lap import Lap
+from ...execution.lookahead import ahead
+from ...execution.task import Place, Stage
+from ...execution.work import Work
+from ...kernels.grouping import Packer
+from ..base import After, Operator, Piece, State, Stream
+from ..feed import Feed
+from .backlog import Backlog, Held, Marks
+from .base import skipping
+from .measuring import FAILED, lengths_of
+from .tracks import Segments, Track, assemble
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pack(Operator):
+    """Packs are filled a window at a time. A failed row closes the window, and has one to itself.
+
+    The state is the input's before the window's first row, how many items of that row were "cut"
+    off for earlier windows, and how many of the window's packs are "done".
+    """
+
+    # One length for all columns, or one for each.
+    length: int | Mapping[str, int]
+    # Whether to cut rows so as to fill each pack, rather than to find a pack where they fit.
+    concatenate: bool
+    overlong: str
+    open_packs: int
+    pad_value: Any
+
+    @cached_property
+    def tracks(self) -> tuple[Track, ...]:
+        names = self.source.columns
+        if isinstance(self.length, int):
+            return (Track(names, self.length, ""),)
+        return tuple(Track((n,), self.length[n], f"{n}_") for n in names if n in self.length)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return self.source.columns + tuple(name for track in self.tracks for name in track.added)
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        known, specs = self.source.declared, {}
+        for track in self.tracks:
+            specs |= {n: _packed(known[n], track.length) for n in track.columns if n in known}
+            specs |= {name: ColumnSpec(name, dtype.int32, (track.length,)) for name in track.added}
+        return specs
+
+    def check(self) -> None:
+        for by_column in (self.length, self.pad_value):
+            self.require(by_column if isinstance(by_column, Mapping) else ())
+        for name in self.source.columns:
+            if not any(name in track.columns for track in self.tracks):
+                message = "the column has no length; give it one, or project it away"
+                raise SchemaError(message, stage=self.name, column=name)
+        self.refuse_clashes()
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        pace = lap.runtime.pace(self.name)
+
+        def requests(first: int) -> Iterator[tuple[Work, After]]:
+            for held, segments, windows in self._closed_windows(lap, state):
+                end = int(windows.bounds[-1, 0])
+                while first < end:
+                    stop = min(first + pace.rows, end)
+                    work = lap.work(self._stage, held.block, args=(segments.between(first, stop),))
+                    yield work, partial(skipping, windows.state, first)
+                    first = stop
+
+        return ahead(requests(state.get("done", 0)), lap, pace)
+
+    def _closed_windows(self, lap: Lap, state: State) -> Iterator[tuple[Held, Segments, _Windows]]:
+        feed, backlog = Feed(self.source, lap, state.get("input", {})), Backlog()
+        start = np.array([[0, feed.at, state.get("cut", 0)]])
+        capacities = [track.length for track in self.tracks]
+        packer = Packer(capacities, self.open_packs, self.concatenate, *start[0, 1:])
+
+        def placements() -> Iterator[tuple[Array, Array]]:
+            for piece in feed:
+                block, lengths = self._measure(piece)
+                backlog.add(piece._replace(block=block), lengths)
+                yield packer.add(lengths)
+            yield packer.finish()
+
+        waiting: list[Array] = []
+        for placed, closed in placements():
+            waiting.append(placed)
+            if len(closed):
+                held, marks = backlog.gather()
+                bounds, start = np.concatenate([start, closed]), closed[-1:]
+                placed = np.concatenate(waiting)
+                is_closed = placed[:, 0] < start[0, 0]
+                waiting = [placed[~is_closed]]
+                backlog.keep(np.flatnonzero(held.ordinals >= start[0, 1]))
+                yield held, Segments.of(placed[is_closed], held), _Windows(marks, bounds)
+
+    def _measure(self, piece: Piece) -> tuple[Block, Array]:
+        """Each row's length in each track, and the block with a fault for each unfit row."""
+        block = piece.block.using(self.source.columns)
+        lengths, faults = np.empty((len(block), len(self.tracks)), np.int64), []
+
+        def fail(row: int, name: str, problem: str) -> None:
+            faults.append(block.fault(row, SchemaError(problem, column=name), piece.start + row))
+
+        for number, (names, most, _) in enumerate(self.tracks):
+            measures = [lengths_of(piece, name) for name in names]
+            faults += [fault for _, unfit in measures for fault in unfit]
+            own = measures[0][0]
+            for name, (other, _) in zip(names[1:], measures[1:], strict=True):
+                for row in np.flatnonzero(other != own).tolist():
+                    found = f"{other[row]} items, but {names[0]!r} has {own[row]}"
+                    fail(row, name, f"it has {found}; give each column a length of its own")
+            for row in np.flatnonzero(own > most).tolist() if self.overlong == "error" else ():
+                advice = "pass overlong='split' or overlong='truncate'"
+                fail(row, names[0], f"it has {own[row]} items, but a pack holds {most}; {advice}")
+            lengths[:, number] = np.minimum(own, most) if self.overlong == "truncate" else own
+        block = block.with_faults(faults)
+        lengths[[fault.row for fault in block.faults]] = FAILED
+        return block, lengths
+
+    @cached_property
+    def _stage(self) -> Stage:
+        values = self.pad_value
+        if not isinstance(values, Mapping):
+            values = dict.fromkeys(self.source.columns, values)
+        return Stage(self.name, partial(assemble, self.tracks, values), Place.LOCAL)
+
+
+class _Windows(NamedTuple):
+    marks: Marks
+    # Where each window starts, and the last one ends, as (pack, ordinal, cut).
+    bounds: Array
+
+    def state(self, packs: int) -> State:
+        """The state once so many packs are out, counted from where the stream was opened."""
+        number = np.searchsorted(self.bounds[:, 0], packs, side="right") - 1
+        first, ordinal, cut = self.bounds[number].tolist()
+        return {"input": self.marks.before(ordinal), "cut": cut, "done": packs - first}
+
+
+def _packed(spec: ColumnSpec, length: int) -> ColumnSpec:
+    spec = replace(spec, default=None, rank=None)
+    if spec.sparse or spec.ragged_rank > 1:
+        return spec
+    item = None if spec.shape is None else spec.shape[1 - spec.ragged_rank :]
+    return replace(spec, shape=None if item is None else (length, *item), ragged_rank=0)
