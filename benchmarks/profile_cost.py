@@ -1,7 +1,8 @@
 """What the counters behind `profile()` cost, as a share of a pipeline's CPU time.
 
-They cannot be switched off, since they also size the blocks. So this times every call that keeps
-them, in place. The stopwatch is counted too, which makes each figure an upper bound.
+They cannot be switched off, so this times every call that keeps them, in place and with the
+stopwatch included. The second figure adds all that a task does besides its stages: timing and
+sizing them, which tuning needs in any case, and freeing their inputs.
 """
 
 import time
@@ -31,12 +32,12 @@ def pipelines():
     }
 
 
-def time_the_counters(spent):
+def time_the_counters(counting, running):
     from feedline.engine.execution.meter import Meter, Section
     from feedline.engine.execution.task import Task
     from feedline.engine.execution.watch import Watch
 
-    def timed(function, useful=lambda result: 0):
+    def timed(function, spent=counting, useful=lambda result: 0):
         def call(*arguments):
             start = time.perf_counter()
             result = function(*arguments)
@@ -48,20 +49,22 @@ def time_the_counters(spent):
     for method in ("__init__", "__enter__", "__exit__"):
         setattr(Section, method, timed(getattr(Section, method)))
     Meter.add_tasks, Watch.waited_for = timed(Meter.add_tasks), timed(Watch.waited_for)
-    Task.__call__ = timed(Task.__call__, lambda done: sum(span.seconds for span in done.spans))
+    Task.__call__ = timed(Task.__call__, running, lambda done: sum(s.seconds for s in done.spans))
 
 
 def run():
-    time_the_counters(spent := [])
+    time_the_counters(counting := [], running := [])
     for name, data in pipelines().items():
         rows, shares = data.create_tuple_iterator(output_numpy=True), []
         for _ in range(9):
-            spent.clear()
+            counting.clear()
+            running.clear()
             start = time.process_time()
             for _ in rows:
                 pass
-            shares.append(sum(spent) / (time.process_time() - start))
-        print(f"{name:28}{np.median(shares):6.2%} of CPU time")
+            shares.append(np.cumsum([sum(counting), sum(running)]) / (time.process_time() - start))
+        counters, with_tasks = np.median(shares, axis=0)
+        print(f"{name:28}{counters:6.2%} of CPU time; {with_tasks:6.2%} with the tasks' upkeep")
 
 
 if __name__ == "__main__":

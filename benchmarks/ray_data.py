@@ -143,13 +143,13 @@ def run():
         ray.data.DataContext.get_current().enable_progress_bars = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         ds.config.set_executor("ray")
-        for title, ours, theirs in [
-            ("jpeg", feedline_jpeg(folder), ray_data_jpeg(folder)),
-            ("python_map", feedline_python_map(), ray_data_python_map()),
+        for title, rounds, ours, theirs in [
+            ("jpeg", 1, feedline_jpeg(folder), ray_data_jpeg(folder)),
+            ("python_map", 5, feedline_python_map(), ray_data_python_map()),
         ]:
             contestants = {"Feedline on Ray": ours, "Ray Data": theirs}
-            rates = {name: partial(harness.rate, epoch, 4) for name, epoch in contestants.items()}
-            harness.compare(title, rates, rounds=1)
+            rates = {name: partial(harness.rate, epoch, 2) for name, epoch in contestants.items()}
+            harness.compare(title, rates, rounds)
 
 
 if __name__ == "__main__":

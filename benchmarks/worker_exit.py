@@ -9,7 +9,7 @@ import time
 
 import harness
 
-TRIALS = 12
+TRIALS = 8
 PROGRAM = """
 import sys, time
 import numpy as np

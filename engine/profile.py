@@ -142,7 +142,7 @@ def _advice(stage: Totals) -> str:
         )
     if stage.home.kind == "ray":
         return "add CPUs to the cluster, or cache() its result"
-    if not stage.home.user_code:
+    if not (stage.placed and stage.home.user_code):
         return "it is built in, so give the job more CPUs or faster storage, or cache() its result"
     return {
         "inline": "give it num_parallel_workers, and python_multiprocessing=True if it is Python",

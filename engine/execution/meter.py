@@ -23,6 +23,9 @@ class Home(NamedTuple):
     in_background: bool = False
 
 
+_INLINE = Home()
+
+
 class Totals:
     """`task_*` counts a stage's tasks, and `stream_*` its own time outside them."""
 
@@ -35,7 +38,7 @@ class Totals:
     stream_seconds = 0.0
     # How long the next stage was blocked on a `prefetch`.
     waited_seconds = 0.0
-    home = Home()
+    home = _INLINE
     # A stage that was not placed runs wherever its input was made.
     placed = False
 
@@ -58,20 +61,20 @@ class Meter:
     def add_tasks(self, spans: Sequence[Span]) -> None:
         """Count the spans of one block, inputs first."""
         self.last_progress = now = time.perf_counter()
-        home, where = Home(), None
+        home, last_place = _INLINE, None
         for span in spans:
-            totals = self.totals[span.stage]
+            stage, start, seconds, cost, rows, _, process, thread = span
+            totals = self.totals[stage]
             if not totals.placed:
-                with_input = where == (span.process, span.thread)
-                totals.home = home._replace(user_code=False) if with_input else Home()
-            home, where = totals.home, (span.process, span.thread)
-            totals.task_rows += span.rows
-            totals.task_seconds += span.seconds
-            totals.task_cost += span.cost
-            totals.task_load += span.seconds / (home.workers or 1)
-            if not self.started <= span.start <= now:
+                totals.home = home if last_place == (process, thread) else _INLINE
+            home, last_place = totals.home, (process, thread)
+            totals.task_rows += rows
+            totals.task_seconds += seconds
+            totals.task_cost += cost
+            totals.task_load += seconds / (home.workers or 1)
+            if not self.started <= start <= now:
                 # Another machine's clock says nothing here, but its work has only just ended.
-                span = span._replace(start=now - span.seconds)
+                span = span._replace(start=now - seconds)
             self.spans.append(span)
 
 

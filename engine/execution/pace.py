@@ -52,10 +52,11 @@ class Pace:
         self._row_bytes = max(nbytes / rows, (nbytes / rows + (self._row_bytes or 0)) / 2)
         if self._fixed:
             return
-        target = max((executor.task_seconds for executor in executors), default=INLINE_SECONDS)
-        by_time = rows * target / max(seconds, 1e-9)
+        # The costliest to reach sets the pace and, of two such, the one with fewer workers.
+        leader = max(executors, key=lambda e: (e.task_seconds, -e.workers), default=INLINE)
+        by_time = rows * leader.task_seconds / max(seconds, 1e-9)
         by_size = self.most_bytes / max(self._row_bytes, 1e-9)
         proven = max(self.rows, rows * _GROWTH)
         self.rows = max(1, int(min(by_time, by_size, proven, _MOST_ROWS)))
         self._fewest_rows = max(1, int(by_time / _TAPER))
-        self._workers = sum(executor.workers for executor in executors) or 1
+        self._workers = leader.workers or 1

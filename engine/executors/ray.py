@@ -25,6 +25,10 @@ _Parts: TypeAlias = list[Array]
 _ATTEMPTS = 3
 # Results are used in order, so fetching more of them at once would gain nothing.
 _FETCHERS = 8
+# Ray sends arguments with the task while each is under 100 KB and all are under 10 MB. Larger ones
+# go through the object store, and a worker on another node then idles for 0.1 s before each task.
+_ARGUMENT_BYTES = 96_000
+_MOST_ARGUMENTS = 96
 _INTERRUPT_SECONDS = 0.2
 # Ray's workers outlive an iterator and cannot be told of its end, so they forget by the clock.
 _FORGET_SECONDS = 60
@@ -43,7 +47,9 @@ class RayExecutor:
         self._ray = import_extra("ray", "ray")
         self._require_cluster()
         self.workers = max(1, int(self._ray.cluster_resources().get("CPU", 0)))
-        self._task = self._ray.remote(num_cpus=1, max_retries=_ATTEMPTS - 1)(_run_task)
+        # By default Ray fills the nearest node first, and may leave the others idle for seconds.
+        options = {"num_cpus": 1, "max_retries": _ATTEMPTS - 1, "scheduling_strategy": "SPREAD"}
+        self._task = self._ray.remote(**options)(_run_task)
         self._fetchers = ThreadExecutor(min(self.workers, _FETCHERS))
         self._lock = threading.RLock()
         self._shelf = Shelf(self._store)
@@ -103,7 +109,8 @@ class RayExecutor:
         pickled, keys = pickle_job(job, self._shelf.key_of)
         # Inside a dict, Ray leaves the references for the worker to fetch if it lacks them.
         residents = {key: self._shelf.packed(key) for key in keys}
-        return self._task.remote(_to_parts(pickled), residents)
+        parts = _to_parts(pickled)
+        return self._task.remote(residents, list(map(len, parts)), *_as_arguments(parts))
 
     def _fetch(self, job: Job[Any], reference: Any) -> Any:
         self._require_cluster()
@@ -126,9 +133,17 @@ class RayExecutor:
             self._ray.cancel(reference)
 
 
-def _run_task(job_parts: _Parts, residents: dict[int, Any]) -> _Parts:
+def _as_arguments(parts: _Parts) -> list[bytes]:
+    data = b"".join(part.data for part in parts)
+    size = _ARGUMENT_BYTES if len(data) <= _ARGUMENT_BYTES * _MOST_ARGUMENTS else len(data)
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+def _run_task(residents: dict[int, Any], sizes: list[int], *arguments: bytes) -> _Parts:
     try:
-        job = load_job(_from_parts(job_parts), lambda key: _RESIDENTS.fetch(residents[key]))
+        data = np.frombuffer(b"".join(arguments), np.uint8)
+        parts = [part.copy() for part in np.split(data, np.cumsum(sizes[:-1], dtype=np.int64))]
+        job = load_job(_from_parts(parts), lambda key: _RESIDENTS.fetch(residents[key]))
         return _to_parts(pickle_result(job, (job(), None)))
     except KeyboardInterrupt:  # This is how Ray cancels a task.
         raise

@@ -5,11 +5,7 @@ metadata services where it is and whether it has TPUs, and posts a usage report 
 to. Check these settings against Ray's source whenever its version changes.
 """
 
-import ctypes
-import fcntl
 import os
-import socket
-import struct
 import sys
 import tempfile
 import threading
@@ -18,9 +14,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from unittest import mock
 
-CLONE_NEWNET = 0x40000000
-SIOCSIFFLAGS = 0x8914
-IFF_UP = 1
+from tests.integration.loopback import only_loopback
 
 
 @contextmanager
@@ -29,7 +23,7 @@ def loopback_cluster(cpus_per_node=1, store_bytes=200 << 20):
     if "ray" in sys.modules:
         raise RuntimeError("Ray reads its network settings when it is imported, and it has been")
     with ExitStack() as stack:
-        stack.enter_context(_only_loopback())
+        stack.enter_context(only_loopback())
         home = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # skips the metadata services
         environment = {k: v for k, v in os.environ.items() if not _redirects(k)} | {
@@ -60,25 +54,6 @@ def loopback_cluster(cpus_per_node=1, store_bytes=200 << 20):
 
 def _redirects(variable):
     return variable.startswith("RAY_") or variable.lower().endswith("_proxy")
-
-
-@contextmanager
-def _only_loopback():
-    """Where that is permitted, give this thread, and all that it starts, a network of its own."""
-    if sys.platform != "linux":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    with open("/proc/thread-self/ns/net", "rb") as outside:
-        isolated = libc.unshare(CLONE_NEWNET) == 0
-        try:
-            if isolated:
-                with socket.socket() as handle:
-                    fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-            yield
-        finally:
-            if isolated:
-                libc.setns(outside.fileno(), CLONE_NEWNET)
 
 
 class _Discard(BaseHTTPRequestHandler):
