@@ -8,7 +8,7 @@ encode() {
 import sys
 from PIL import Image
 Image.open("photo.png").resize((101, 75)).save(sys.stdout.buffer, "PPM")' |
-        cjpeg -quality 60 -optimize "${@:2}" > "$1.jpg"
+        cjpeg -quality 60 "${@:2}" > "$1.jpg"
 }
 
 encode sampled-1x2 -sample 1x2

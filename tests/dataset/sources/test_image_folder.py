@@ -114,7 +114,8 @@ def test_a_bad_file_is_named_after_the_good_rows_and_can_be_skipped(folder, deco
     with pytest.raises(ds.CorruptRecordError) as caught:
         next(rows)
     assert (caught.value.path, caught.value.column) == (str(folder / NAMES[3]), "image")
-    assert len(rows_of(data.skip_errors())) == 5
+    with pytest.warns(RuntimeWarning, match="skip_errors dropped"):
+        assert len(rows_of(data.skip_errors())) == 5
 
 
 def test_a_replaced_file_is_read_afresh_and_a_lost_one_is_never_skipped(folder):

@@ -116,7 +116,8 @@ def test_usage_and_sampling(kind, tmp_path):
     assert ids(kind.source(tmp_path)) != list(range(9))
     ds.testing.check_shards(lambda n, k: kind.source(tmp_path, num_shards=n, shard_id=k), 3)
     one_of_each = ids(kind.source(tmp_path, sampler=ds.PKSampler(1)))
-    assert one_of_each == ([0, 3, 6] if kind is CIFAR_100 else list(range(9)))
+    classes = list(kind.columns.values())[1]
+    assert classes[one_of_each].tolist() == np.unique(classes).tolist()
     with pytest.raises(ValueError, match="usage"):
         kind.source(tmp_path, "valid")
 

@@ -42,8 +42,8 @@ typedef struct {
 static void *reserve(Scratch *scratch, size_t size) {
     if (size > scratch->capacity) {
         free(scratch->data);
-        scratch->data = malloc(size + size / 2);
-        scratch->capacity = scratch->data ? size + size / 2 : 0;
+        scratch->data = malloc(size);
+        scratch->capacity = scratch->data ? size : 0;
     }
     return scratch->data;
 }
