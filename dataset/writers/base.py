@@ -12,6 +12,8 @@ from ...engine.blocks.block import Block
 from ...engine.formats.base import Draft
 from ...schema.errors import SchemaError
 from ...schema.schema import Schema
+from .. import arguments
+from ..sources.files import as_options
 from .fitting import fitter
 
 
@@ -26,17 +28,13 @@ class Writer(ABC):
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(path, str | os.PathLike):
-            raise TypeError(f"Argument path with value {path!r} is not a path.")
-        if not isinstance(schema, Schema | str | os.PathLike):
-            raise TypeError(f"Argument schema with value {schema!r} is not a Schema or its path.")
-        self._specs = tuple(schema if isinstance(schema, Schema) else Schema(schema))
-        if not self._specs:
-            raise ValueError("Argument schema has no columns.")
+            raise arguments.wrong_type("path", path, "str or Path")
+        self._specs = tuple(arguments.schema("schema", schema))
         self._names = dict.fromkeys(spec.name for spec in self._specs)
         self._fitters = [fitter(spec) for spec in self._specs]
         self._offered = 0
         self._closed = False
-        self._draft = Draft(path, storage_options)
+        self._draft = Draft(path, as_options(storage_options))
 
     def write(self, row: Mapping[str, Any] | Sequence[Any]) -> None:
         """Add a row: a dict by column name, or a tuple or list in the schema's order.
@@ -67,6 +65,7 @@ class Writer(ABC):
         if kind is None:
             self.close()
         self._draft.discard()
+        self._closed = True
 
     @abstractmethod
     def _append(self, cells: Sequence[Any]) -> None:
@@ -85,8 +84,11 @@ class Writer(ABC):
                 raise block.fault(number, error, self._offered + number).error from None
         self._offered += len(block)
 
+    def _flush(self) -> None:  # noqa: B027
+        """No more rows will come, so free the memory that any still hold."""
+
     def _finish(self) -> None:  # noqa: B027
-        """Write whatever is held back."""
+        """Write the end of the file."""
 
     def _values(self, row: Any) -> Sequence[Any]:
         names = self._names

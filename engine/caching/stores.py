@@ -1,0 +1,165 @@
+"""The two homes of a cache. Each is filled whole, or stays empty."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...schema.errors import CorruptRecordError
+from ...schema.types import Array
+from ..blocks import cells
+from ..blocks import columns as column_math
+from ..blocks.block import Block, placeholders
+from ..execution.lap import Lap
+from ..execution.task import Place, Stage
+from ..execution.work import Work
+from ..formats.base import Draft
+from ..formats.base.catalog import Catalog
+from ..formats.base.operators import FileSource, IndexedFiles
+from ..formats.base.share import Share
+from ..formats.base.storage.local import LocalFile
+from ..formats.record.builder import Builder
+from ..formats.record.format import RecordFormat
+from ..formats.record.inference import raise_first_fault, typed
+from ..operators.base import Operator, walk
+from ..plan import Plan
+from . import identity
+
+
+class Store(ABC):
+    """One for each call of `cache()`, shared by its iterators. Hold `lock` to use it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._inputs: object = None
+
+    def follow(self, plan: Plan) -> None:
+        """Forget the rows if the plan's files have changed since they were read."""
+        sources = [item for item in walk(plan.root) if isinstance(item, FileSource)]
+        inputs = plan.fingerprint, [source.share.catalog.files for source in sources]
+        if inputs != self._inputs:
+            self._start_over(plan)
+            self._inputs = inputs
+
+    @abstractmethod
+    def rows(self, name: str) -> Operator | None:
+        """An indexed source of the rows, if they are all there."""
+
+    @abstractmethod
+    def fill(self, source: Operator, blocks: Iterator[Block]) -> None:
+        """Keep the blocks of `source`. The first failed row raises."""
+
+    @abstractmethod
+    def _start_over(self, plan: Plan) -> None: ...
+
+
+class Memory(Store):
+    def __init__(self) -> None:
+        super().__init__()
+        self._block: Block | None = None
+
+    def __str__(self) -> str:
+        return "in memory"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memory, ()
+
+    def rows(self, name: str) -> Operator | None:
+        return None if self._block is None else _Held(name, (), self._block)
+
+    def fill(self, source: Operator, blocks: Iterator[Block]) -> None:
+        kept = []
+        for block in blocks:
+            raise_first_fault(block)
+            # A copy pins neither a larger block nor a worker's shared memory.
+            kept.append(block.take(np.arange(len(block))))
+        # One column at a time is joined and let go, so that the rows are never held twice.
+        columns = {
+            name: _joined([block.columns.pop(name) for block in kept]) for name in source.columns
+        }
+        rest = Block.concat(kept) if kept else Block({}, 0)
+        self._block = Block(columns, len(rest), (), rest.origin)
+
+    def _start_over(self, plan: Plan) -> None:
+        self._block = None
+
+
+class Disk(Store):
+    """A file in `folder`, named by a digest of the plan and of `marks`, the seed and the key."""
+
+    def __init__(self, folder: str, marks: tuple[object, ...]) -> None:
+        super().__init__()
+        self._folder, self._marks = folder, marks
+        self._path = ""
+        self._catalog: Catalog | None = None
+
+    def __str__(self) -> str:
+        return f"in {self._folder!r}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Disk, (self._folder, self._marks)
+
+    def rows(self, name: str) -> Operator | None:
+        try:
+            file = LocalFile.at(self._path)
+        except FileNotFoundError:
+            return None
+        if self._catalog is None or self._catalog.files != [file]:
+            self._catalog = Catalog("cache", [file], RecordFormat(), None)
+        try:
+            return IndexedFiles(name, (), Share(self._catalog), self._catalog.format, "")
+        except CorruptRecordError as damage:
+            warnings.warn(f"The cache is damaged, and will be made again: {damage}.", stacklevel=2)
+        with suppress(FileNotFoundError):
+            os.unlink(self._path)
+        return None
+
+    def fill(self, source: Operator, blocks: Iterator[Block]) -> None:
+        os.makedirs(self._folder, exist_ok=True)
+        # If another job gets there first, all use its file.
+        with suppress(FileExistsError), Draft(self._path) as draft:
+            specs, blocks = typed(blocks, source.columns, source.declared)
+            builder = Builder(specs, draft.write, None)
+            for block in blocks:
+                builder.add(block)
+            builder.finish(specs)
+
+    def _start_over(self, plan: Plan) -> None:
+        root = plan.root
+        name = identity.digest(root.columns, root, plan.fingerprint, self._marks)
+        self._path = os.path.join(self._folder, f"{name}.record")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Held(Operator):
+    block: Block
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        return (Stage(self.name, partial(Block.take, self.block), Place.LOCAL),)
+
+    def narrowed(self, wanted: frozenset[str]) -> Operator:
+        return replace(
+            self, block=self.block.select([n for n in self.block.columns if n in wanted])
+        )
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        return min(limit, len(self.block))
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        return lap.work(self.stages[0], args=(positions,))
+
+
+def _joined(parts: list[column_math.Column]) -> column_math.Column:
+    column = column_math.concat(parts) if parts else placeholders(0)
+    # The cells of a list are views, which `take` did not copy.
+    return list(map(cells.import_cell, column)) if isinstance(column, list) else column

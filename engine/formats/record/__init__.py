@@ -1,0 +1,1 @@
+"""Feedline's own file format. docs/record-format.md specifies it, and defines the terms here."""
