@@ -25,6 +25,9 @@ _NO_ROWS: Iterator[Any] = iter(())
 class Delivery:
     """Everything behind an iterator. It never refers back, so dropping the iterator can stop it."""
 
+    _pieces: Iterator[Piece] | None
+    _failure: PipelineError | None
+
     def __init__(
         self,
         plan: Plan,
@@ -39,7 +42,7 @@ class Delivery:
         self._lock = threading.RLock()
         self._released = False
         self._left_at: float | None = None
-        self._start_at(Position(_choose_seed(settings, plan), first_epoch, 0, {}))
+        self._start_at(Position(choose_seed(settings, plan), first_epoch, 0, {}))
 
     def next_row(self) -> Any:
         with self._lock:
@@ -88,12 +91,12 @@ class Delivery:
 
     def _start_at(self, position: Position) -> None:
         self._origin = position
-        self._pieces: Iterator[Piece] | None = None
+        self._pieces = None
         self._rows = _NO_ROWS
         self._before = position.cursor.copy
         self._after: After = stateless
         self._taken = 0
-        self._failure: PipelineError | None = None
+        self._failure = None
 
     def _restart(self, position: Position) -> None:
         self.runtime = self.runtime.renewed()
@@ -152,7 +155,7 @@ class Delivery:
             )
 
 
-def _choose_seed(settings: Settings, plan: Plan) -> int:
+def choose_seed(settings: Settings, plan: Plan) -> int:
     if settings.seed is not None or plan.shared_by_ranks:
         return settings.fixed_seed
     # 48 bits stay exact in any JSON reader.

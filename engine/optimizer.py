@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import cache
 from typing import TypeAlias
 
-from .operators.base import Operator
+from .operators.base import Operator, walk
 from .operators.batching.batch import Batch
 from .operators.batching.distribute import Distribute, RankSlice
 from .operators.combine import Zip
+from .operators.filters import SkipErrors
 from .operators.map import Map, Step
 from .operators.order import Reorder, Stride
 from .operators.rowwise import Project, Rename
@@ -24,7 +25,8 @@ def optimize(plan: Operator) -> tuple[Operator, list[str]]:
     notes: list[str] = []
     # `distribute` needs every column until it is merged into a batch, so that goes first. Deferring
     # counts operators, so it waits until maps are fused.
-    plan = _everywhere(slice_before_reading, plan, notes)
+    if not _skips_after_distributing(plan):
+        plan = _everywhere(slice_before_reading, plan, notes)
     plan = push_projection(plan, notes)
     for rule in (fuse_maps, fuse_transforms, drop_rows_before_mapping):
         plan = _everywhere(rule, plan, notes)
@@ -96,6 +98,12 @@ def drop_rows_before_mapping(operator: Operator, notes: list[str]) -> Operator:
     maps = [item.name for item in passed if isinstance(item, Map)]
     notes += [f"{name} runs only on the rows that {operator.name} keeps" for name in maps]
     return replace(operator, defers=len(passed)) if maps else operator
+
+
+def _skips_after_distributing(plan: Operator) -> bool:
+    """Ranks that read only their own rows would see different failures, and fall out of step."""
+    skips = (operator for operator in walk(plan) if isinstance(operator, SkipErrors))
+    return any(isinstance(below, Distribute) for skip in skips for below in walk(skip))
 
 
 def _sliced(operator: Operator, rank_slice: RankSlice) -> Operator | None:

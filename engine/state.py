@@ -59,4 +59,10 @@ def _is_count(value: object) -> bool:
 
 
 def _is_cursor(value: object) -> bool:
-    return isinstance(value, Mapping) and (not value or _is_count(value.get("at")))
+    return isinstance(value, Mapping) and (not value or "at" in value) and _has_counts(value)
+
+
+def _has_counts(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return _is_count(value.get("at", 0)) and all(map(_has_counts, value.values()))
+    return not isinstance(value, list | tuple) or all(map(_has_counts, value))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ from ..tree.planning import Site
 from .sampling import sampling
 
 _KIND = "GeneratorDataset"
+_HUGGING_FACE_TABLE = ("datasets.arrow_dataset", "Dataset")
 
 
 class GeneratorDataset(Dataset):
@@ -68,9 +70,10 @@ class GeneratorDataset(Dataset):
         specs = {spec.name: spec for spec in declared or () if spec.ragged_rank or spec.sparse}
 
         if is_indexed:
+            rest = source, partial(_getter, source), workers
             node = sampling(num_samples, shuffle, sampler, num_shards, shard_id, ValueError).node(
                 _KIND,
-                lambda s: ItemSource(s.name, (), row_format, specs, s.values(), source, workers),
+                lambda s: ItemSource(s.name, (), row_format, specs, s.values(), *rest),
                 lambda: f"{len(source)} rows",
                 label_of(source),
             )
@@ -89,6 +92,11 @@ def _is_indexed(source: object) -> bool:
     has_items = hasattr(type(source), "__getitem__") and not says_stream
     if isinstance(source, str | bytes):
         raise arguments.wrong_type("source", source, "sequence of rows, iterable or function")
+    if isinstance(source, Mapping) and source and 0 not in source:
+        raise TypeError(
+            f"Argument source maps keys such as {next(iter(source))!r}, not row numbers. Pass one "
+            "of its values, or use NumpySlicesDataset for a dict of columns."
+        )
     if has_items and isinstance(source, Sized):
         return True
     if isinstance(source, Iterable) or callable(source):
@@ -96,6 +104,19 @@ def _is_indexed(source: object) -> bool:
     if has_items:
         raise TypeError("Argument source has __getitem__, so it also needs __len__.")
     raise arguments.wrong_type("source", source, "sequence of rows, iterable or function")
+
+
+def _getter(source: Any, positions: list[int]) -> Callable[[int], Any]:
+    """A Hugging Face table gives many rows for the price of a few.
+
+    Not one with a format or transform, whose rows may depend on those that are fetched with them.
+    """
+    kind = type(source)
+    if (kind.__module__, kind.__name__) == _HUGGING_FACE_TABLE and source.format["type"] is None:
+        with suppress(Exception):  # Fetching rows one by one will show which are bad.
+            return dict(zip(positions, source.__getitems__(positions), strict=True)).__getitem__
+    get: Callable[[int], Any] = source.__getitem__
+    return get
 
 
 def _refuse_on_streams(**given: object) -> None:

@@ -100,15 +100,14 @@ class Tree:
     def _walk(self) -> list[Tree]:
         """Every subtree once: children first, left to right."""
         found: dict[Tree, None] = {}
-
-        def visit(tree: Tree) -> None:
-            if tree not in found:
-                for child in tree._children:
-                    visit(child)
-                found[tree] = None
-
-        visit(self)
+        self._add_to(found)
         return list(found)
+
+    def _add_to(self, found: dict[Tree, None]) -> None:
+        if self not in found:
+            for child in self._children:
+                child._add_to(found)
+            found[self] = None
 
     def _lineage(self) -> Iterator[Node]:
         """This node, then its first input's, and so on down to a source."""

@@ -104,7 +104,10 @@ class Reading(Tree):
         return True
 
     def get_dataset_size(self) -> int:
-        """The rows of one epoch, counted by running the pipeline if need be, and remembered."""
+        """The rows of one epoch, counted by running the pipeline if need be, and remembered.
+
+        A repeated stream is run once, and its other passes are taken to be as long.
+        """
         if self not in _sizes:
             _sizes[self] = questions.counted_length(plan_of(self), config._current())
         if _sizes[self] >= ENDLESS:

@@ -20,6 +20,8 @@ Tag = TypeVar("Tag")
 
 # An input this slow is not read ahead while a finished block could go out.
 _SLOW_INPUT_SECONDS = 0.05
+# Until a block has been measured, the budget cannot say how many fit.
+_MOST_UNMEASURED = 8
 
 
 def ahead(
@@ -96,8 +98,10 @@ class _Window(Generic[Tag]):
         if not count or not workers:
             return not count
         if size is None:
-            return count < workers
-        return count < workers + max(2, workers // 2) and self._runtime.has_room(size)
+            return count < min(workers, _MOST_UNMEASURED)
+        # The first works were started before their size was known, and have reserved nothing.
+        needed = size * (1 + sum(not reserved for _, _, reserved in self._items))
+        return count < workers + max(2, workers // 2) and self._runtime.has_room(needed)
 
     def _wait(self, patience: float = float("inf")) -> bool:
         """Until the oldest block is done, start whatever becomes ready."""

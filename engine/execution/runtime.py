@@ -8,6 +8,8 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from ...schema.errors import PipelineError
 from ..executors.base import INLINE, Executor
 from ..executors.threads import ThreadExecutor
@@ -17,6 +19,10 @@ from .pace import Pace
 from .task import Place, Stage, Workers
 
 _KEPT_SKIPS = 1000
+
+# glibc returns freed memory to the kernel unless it has seen a larger allocation freed, and
+# faulting each block's pages in anew costs more than parsing them. These are never touched.
+np.empty(30 << 20, np.uint8)
 
 
 class Closeable(Protocol):

@@ -23,7 +23,7 @@ class Feed:
         self.mark: Callable[[], State] = state.copy
         self._pieces = operator.open(lap, state)
         self._ready: deque[Piece] = deque()
-        self._read = self.at
+        self._read: int = self.at
         self._error: PipelineError | None = None
 
     def __iter__(self) -> Iterator[Piece]:

@@ -27,6 +27,8 @@ from .feed import Feed
 from .user_code import call_rows, survivors
 
 _MOST_WARNINGS = 10
+# An endless input in which every row fails would otherwise hang the loop.
+_MOST_IN_A_ROW = 10_000
 
 
 def keeping(after: After, rows: Array) -> After:
@@ -104,26 +106,38 @@ class SkipErrors(Operator):
 
     def stream(self, lap: Lap, state: State) -> Stream:
         feed = Feed(self.source, lap, state.get("input", {}))
-        count = feed.at - state.get("at", 0)
+        count, in_a_row = feed.at - state.get("at", 0), 0
         for block, _, after in feed:
             errors = {fault.row: fault.error for fault in reversed(block.faults)}
             start = 0
             for row in sorted(errors):
                 # Rows go out before the next drop is counted, so nothing is reported early.
                 yield block.slice(start, row), keeping(after, np.arange(start, row))
+                in_a_row = in_a_row + 1 if row == start else 1
                 start, count = row + 1, count + 1
+                self._permit(errors[row], count, in_a_row)
                 self._report(errors[row], count, lap)
+            in_a_row *= start == len(block)
             yield block.slice(start, len(block)), keeping(after, np.arange(start, len(block)))
 
-    def _report(self, error: PipelineError, count: int, lap: Lap) -> None:
+    def _permit(self, error: PipelineError, count: int, in_a_row: int) -> None:
+        if _is_the_machines(error.__cause__):
+            raise error
         if self.limit is not None and count > self.limit:
-            raise type(error)(
-                f"more rows failed than the limit of {self.limit}; the last: {error}",
-                stage=self.name,
-                path=error.path,
-                record=error.record,
-                column=error.column,
-            ) from error
+            problem = f"more rows failed than the limit of {self.limit}"
+        elif self.limit is None and self.endless and in_a_row > _MOST_IN_A_ROW:
+            problem = f"over {_MOST_IN_A_ROW} rows failed in a row; a limit can allow more"
+        else:
+            return
+        raise type(error)(
+            f"{problem}; the last: {error}",
+            stage=self.name,
+            path=error.path,
+            record=error.record,
+            column=error.column,
+        ) from error
+
+    def _report(self, error: PipelineError, count: int, lap: Lap) -> None:
         if error.__cause__ is not None:
             # The report outlives the block, and must not keep it in memory.
             traceback.clear_frames(error.__cause__.__traceback__)
@@ -132,3 +146,11 @@ class SkipErrors(Operator):
             more = " (see the iterator's skipped() for further ones)" * (count == _MOST_WARNINGS)
             message = f"{self.name} dropped failed row {count} of this pass{more}: {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+def _is_the_machines(cause: BaseException | None) -> bool:
+    """Whether a failure says nothing about its row. Pillow's OSError for a bad image has no errno."""
+    has_errno = isinstance(cause, OSError) and cause.errno is not None
+    return has_errno or isinstance(
+        cause, ConnectionError | TimeoutError | MemoryError | ImportError
+    )

@@ -130,7 +130,8 @@ class Map(RowWise):
         return chain
 
 
-class _Steps(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class _Steps:
     """One stage of a map. `reads` and `writes` are None where another stage precedes or follows."""
 
     map_name: str

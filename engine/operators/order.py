@@ -79,7 +79,8 @@ class Stride(Reorder, Deferring):
         return max(0, -((self.first - rows) // self.step))
 
     def locate(self, positions: Array, lap: Lap) -> Array:
-        return self.first + positions * self.step
+        located: Array = self.first + positions * self.step
+        return located
 
     def stream(self, lap: Lap, state: State) -> Stream:
         feed, pace = Feed(self.feeder, lap, state.get("input", {})), lap.runtime.pace(self.name)
@@ -112,9 +113,9 @@ class EvenShard(Reorder):
 
     def locate(self, positions: Array, lap: Lap) -> Array:
         total = self.source.reach(ENDLESS, lap)
-        if self.contiguous:
-            return (positions + self.shard_id * -(-total // self.count)) % total
-        return (positions * self.count + self.shard_id) % total
+        step, gap = (1, -(-total // self.count)) if self.contiguous else (self.count, 1)
+        located: Array = (positions * step + self.shard_id * gap) % total
+        return located
 
 
 @dataclass(frozen=True, eq=False, repr=False)

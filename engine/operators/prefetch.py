@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -41,10 +42,13 @@ class Prefetch(Reorder):
     def _pumped(self, lap: Lap, state: State) -> Iterator[Piece]:
         runtime, key = lap.runtime, object()
         rows, watch = self.rows or runtime.settings.prefetch_size, Watch(runtime)
+        waiting_bytes: deque[int] = deque()
 
         def share_of_capacity(piece: Piece) -> float:
+            waiting_bytes.append(nbytes := piece.block.nbytes)
+            runtime.account(nbytes)
             # Two pieces always fit by rows, so that one is made while another waits.
-            by_bytes = 2 * piece.block.nbytes / runtime.settings.memory_budget
+            by_bytes = 2 * nbytes / runtime.settings.memory_budget
             return max(min(0.5, len(piece.block) / rows), by_bytes)
 
         def start() -> Pump[Piece]:
@@ -62,6 +66,8 @@ class Prefetch(Reorder):
                 runtime.meter.totals[self.name].waited_seconds += time.perf_counter() - began
                 if (piece := next(pump, None)) is None:
                     return
+                runtime.account(-waiting_bytes.popleft())
                 yield piece
         finally:
             runtime.disown(key)
+            runtime.account(-sum(waiting_bytes.copy()))

@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from types import FunctionType, GeneratorType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from ..kernels.rows import RowCollector
 from .base import Operator, State, Stream, stateless
 from .rowwise import cell_faults, shared_among_workers
 from .user_code import Failures, bad_value, call_rows, survivors, user_error, values_by_key
+
+# Takes the positions of a block, and gives the function that fetches the row at each.
+Getter: TypeAlias = Callable[[list[int]], Callable[[int], Any]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,7 +139,8 @@ class UserSource(Operator):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ItemSource(UserSource):
-    items: Any
+    items: Sized
+    getter: Getter
     workers: Workers
 
     @cached_property
@@ -145,7 +149,7 @@ class ItemSource(UserSource):
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
-        fetch = partial(_fetch, self.items, self.row_format(), self.workers.seeds_global_rng)
+        fetch = partial(_fetch, self.getter, self.row_format(), self.workers.seeds_global_rng)
         return (Stage(self.name, fetch, self.workers),)
 
     def reach(self, limit: int, lap: Lap) -> int:
@@ -162,10 +166,10 @@ class ItemSource(UserSource):
         return len(self.items)
 
 
-def _fetch(items: Any, row_format: RowFormat, seed_global_rng: bool, draws: Draws) -> Block:
+def _fetch(getter: Getter, row_format: RowFormat, seed_global_rng: bool, draws: Draws) -> Block:
     rows = row_format.collector()
-    indices = zip(draws.ordinals.tolist())
-    failures = call_rows(items.__getitem__, indices, draws, rows, seed_global_rng)
+    positions = draws.ordinals.tolist()
+    failures = call_rows(getter(positions), zip(positions), draws, rows, seed_global_rng)
     return row_format.block(rows, failures, draws.ordinals)
 
 
@@ -193,7 +197,11 @@ class Passes:
                 return chain(copy.deepcopy(self._peeked), map(self._remember, rows))
             self._used, peeked, self._peeked = rows, self._peeked, []
             return chain(peeked, rows)
-        if rows is self._used:
+        is_used, self._used = rows is self._used, rows
+        if not isinstance(rows, GeneratorType):
+            # itertools calls `iter` on what it is given, and that may rewind it.
+            rows = map(next, repeat(rows))
+        if is_used:
             first = [] if self._one_pass or isinstance(rows, GeneratorType) else [*islice(rows, 1)]
             if not first:
                 raise PipelineError(
@@ -201,7 +209,6 @@ class Passes:
                     "makes a new one, or call cache() on the dataset"
                 )
             return chain(first, rows)
-        self._used = rows
         return rows
 
     def _remember(self, row: Any) -> Any:

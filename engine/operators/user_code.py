@@ -77,7 +77,7 @@ def values_by_key(names: Sequence[str], advice: str | None, row: Any) -> tuple[A
 
 def label_of(function: object) -> str:
     """A name for a user's callable, found without running any of its code."""
-    if type(function) in (FunctionType, MethodType, BuiltinFunctionType, np.ufunc):
+    if type(function) in (FunctionType, MethodType, BuiltinFunctionType, np.ufunc, type):
         return str(getattr(function, "__name__", "method"))
     return type(function).__name__
 

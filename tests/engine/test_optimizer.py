@@ -1,0 +1,48 @@
+"""What the rules save. That they change no output is shown against the reference interpreter."""
+
+import feedline.dataset as ds
+from tests.rows import both_paths, indexed, streamed, values
+
+
+def explained(data, capsys):
+    data.explain()
+    return capsys.readouterr().out
+
+
+def recording(calls):
+    def record(x):
+        calls.append(int(x))
+        return x
+
+    return record
+
+
+@both_paths
+def test_a_shard_maps_only_its_own_rows(numbers):
+    calls = []
+    assert values(numbers(9).map(recording(calls)).shard(3, 1)) == calls == [1, 4, 7]
+
+
+@both_paths
+def test_a_rank_maps_only_its_own_rows(numbers):
+    calls = []
+    batches = values(numbers(8).map(recording(calls)).batch(4).distribute(2, 1))
+    assert batches == [[2, 3], [6, 7]] and calls == [2, 3, 6, 7]
+
+
+def test_unused_columns_are_not_read(capsys):
+    data = ds.NumpySlicesDataset({"a": [1], "b": [2], "c": [3]}).map(abs, "b").batch(1).project("a")
+    assert "NumpySlicesDataset reads only ['a', 'b']" in explained(data, capsys)
+
+
+def test_neighbouring_built_in_maps_run_as_one(capsys):
+    data = indexed(3).map(ds.transforms.OneHot(3)).map(ds.transforms.TypeCast("float32"))
+    assert "map(OneHot) and map(TypeCast) run as one map" in explained(data, capsys)
+
+
+def test_explain_says_where_stages_run_and_what_ranks_repeat(capsys):
+    data = streamed(8).filter(bool, num_parallel_workers=3).map(abs).batch(2).distribute(2, 0)
+    plan = explained(data, capsys).partition("Plan:")[2]
+    assert "filter(bool): streamed; user code, on threads (3); repeated by every rank" in plan
+    assert "map(abs): streamed; user code, on the caller's thread\n" in plan
+    assert "map(abs) runs only on the rows that batch(2) keeps" in plan
