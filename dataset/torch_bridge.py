@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..engine import iterators
 from ..engine import state as saved_state
-from ..engine.delivery import Delivery, _choose_seed
+from ..engine.delivery import Delivery, choose_seed
 from ..engine.operators.order import Stride
 from ..engine.outputs.torch import TorchOutput, torch
 from ..engine.plan import Plan
@@ -32,7 +32,7 @@ _SEED, _EPOCH, _LOADS, _RESUMED_BY, _READ_BY_WORKERS = _FIELDS = range(5)
 class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-defined]
     """Yields tuples of tensors, or what `with_output` chose. Made by `Dataset.to_torch()`.
 
-    It keeps the seed and settings of that call. Every pass is the epoch that `set_epoch` last named.
+    It keeps the seed and settings of that call. Every pass is the epoch that `set_epoch` named.
     A `DataLoader`'s workers take the rows of an indexed pipeline in turn, and the first of them
     reads a stream alone. Either way the rows and their order are those of a single process.
     """
@@ -41,7 +41,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
         self._data, self._settings = data, config._current()
         self._output = next((n.output for n in data._lineage() if n.output), TorchOutput())
         self._shared = torch.zeros(len(_FIELDS), dtype=torch.int64, device="cpu").share_memory_()
-        self._shared[_SEED] = _choose_seed(self._settings, self._plan)
+        self._shared[_SEED] = choose_seed(self._settings, self._plan)
         self._loads = 0
         self._loaded: Position | None = None
         self._loaded_in_worker = False
@@ -67,7 +67,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
             # To find its own rows of a stream, each worker would have to make all of them.
             self._reached = lambda: start
             return iter(())
-        # Its own `state_dict` is hidden, or a StatefulDataLoader would restore that as well as ours.
+        # Its own `state_dict` is hidden, or a StatefulDataLoader would restore that too.
         return iter(iterators.Iterator[Any](self._data, delivery).get_next, None)
 
     def set_epoch(self, epoch: int) -> None:
@@ -80,7 +80,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
         worker = torch.utils.data.get_worker_info()
         if worker is None and self._shared[_READ_BY_WORKERS]:
             raise RuntimeError(
-                "A DataLoader does not tell its dataset which rows of its workers it has delivered. "
+                "A DataLoader does not tell its dataset which of the workers' rows it delivered. "
                 "Use torchdata's StatefulDataLoader and save its state, or use num_workers=0 and "
                 "give the pipeline's own stages workers."
             )

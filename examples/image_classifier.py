@@ -23,11 +23,8 @@ BATCH_SIZE = 32
 def digits(split: str, training: bool, device: str) -> ds.Dataset:
     files = sorted(DATA.glob(f"{split}-*.tfrecord"))
     data = ds.TFRecordDataset(files, DATA / "schema.json", shuffle=training)
-    # The transforms of one map are fused, and run on background threads.
-    if training:
-        framing = vision.RandomResizedCrop(SIZE, scale=(0.7, 1.0))
-    else:
-        framing = vision.Resize(SIZE)
+    framing = vision.RandomResizedCrop(SIZE, scale=(0.7, 1.0)) if training else vision.Resize(SIZE)
+    # Built-in transforms run on background threads. Pixels go up to 16 here, not 255.
     data = data.map([framing, vision.ToTensor(), vision.Rescale(255 / 16, 0)], "image")
     return data.batch(BATCH_SIZE).with_output("torch", device=device)
 

@@ -1,0 +1,44 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.integration.torchrun import ENVIRONMENT, torchrun
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+def python(script, *arguments):
+    command = [sys.executable, *map(str, [script, *arguments])]
+    environment = os.environ | ENVIRONMENT | {"JAX_PLATFORMS": "cpu"}
+    return subprocess.run(command, capture_output=True, text=True, env=environment)
+
+
+def figures(name, job):
+    assert job.returncode == 0, job.stderr
+    return [float(figure) for figure in re.findall(rf"{name} ([\d.]+)", job.stdout)]
+
+
+def test_image_classifier_learns():
+    job = python(EXAMPLES / "image_classifier.py", "--epochs=3")
+    assert figures("accuracy", job)[-1] > 90
+
+
+def test_baskets_learns():
+    job = python(EXAMPLES / "baskets.py", "--orders=5000", "--epochs=4")
+    assert figures("accuracy", job)[-1] > 78
+
+
+def test_language_model_learns_the_same_when_resumed_on_another_world_size(tmp_path):
+    script, often = EXAMPLES / "language_model.py", "--checkpoint-every=2"
+    whole, resumed = (f"--checkpoint={tmp_path / name}" for name in ("whole.pt", "resumed.pt"))
+    expected = figures("loss", python(script, "--steps=12", often, whole))
+    assert len(expected) == 6
+    assert expected[-1] < 0.8 * expected[0]
+
+    first = figures("loss", python(script, "--steps=6", often, resumed))
+    rest = figures("loss", torchrun(2, script, "--steps=12", often, resumed))
+    assert first + rest == pytest.approx(expected, abs=1e-3)
