@@ -36,7 +36,7 @@ class Profile:
     """A snapshot of an iterator's counters, which prints as a table.
 
     Attributes:
-        stages: A `StageProfile` for each stage that has run, inputs first.
+        stages: A `StageProfile` for each stage, inputs first.
         pipeline_seconds: The time that the consumer spent waiting for the pipeline.
         consumer_seconds: The time that it spent in between.
         bottleneck: A stage's name, "consumer", or None if no row has been read.
@@ -46,7 +46,8 @@ class Profile:
     def __init__(self, meter: Meter) -> None:
         totals = meter.totals.copy()
         waits = _waits_by_stage(meter.waits.copy(), totals)
-        self.stages = tuple(_stage_profile(name, totals[name], waits[name]) for name in totals)
+        names = sorted(totals, key=lambda name: totals[name].number or float("inf"))
+        self.stages = tuple(_stage_profile(name, totals[name], waits[name]) for name in names)
         self.pipeline_seconds = meter.pipeline_seconds
         self.consumer_seconds = meter.consumer_seconds
         self.bottleneck, self.summary = _verdict(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import threading
 import time
@@ -41,6 +42,8 @@ class Totals:
     home = _INLINE
     # A stage that was not placed runs wherever its input was made.
     placed = False
+    # Stages are numbered from 1 as they first finish something, which puts inputs first.
+    number = 0
 
 
 class Meter:
@@ -53,6 +56,7 @@ class Meter:
         self.consumer_seconds = 0.0
         self.pipeline_seconds = 0.0
         self.nesting = _Nesting()
+        self.numbers = itertools.count(1)
 
     def place(self, stage: str, home: Home) -> None:
         totals = self.totals[stage]
@@ -68,6 +72,7 @@ class Meter:
             if not totals.placed:
                 totals.home = home if last_place == (process, thread) else _INLINE
             home, last_place = totals.home, (process, thread)
+            totals.number = totals.number or next(self.numbers)
             totals.task_rows += rows
             totals.task_seconds += seconds
             totals.task_cost += cost
@@ -102,6 +107,7 @@ class Section:
         meter.nesting.inner_seconds = self._before + seconds
         if self._stage is not None:
             totals = meter.totals[self._stage]
+            totals.number = totals.number or next(meter.numbers)
             totals.stream_rows += self.rows
             totals.stream_seconds += own
             where = os.getpid(), threading.get_ident()

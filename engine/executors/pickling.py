@@ -32,7 +32,7 @@ class Pickled(NamedTuple):
     """A pickle, and the memory of its arrays, which has not been copied."""
 
     stream: bytes | memoryview
-    buffers: Sequence[Any]  # flat bytes: memoryviews or arrays
+    buffers: Sequence[Any]  # memoryviews, or arrays of bytes if they were copied for loading
 
     def load(self) -> Any:
         return pickle.loads(self.stream, buffers=self.buffers)

@@ -60,6 +60,7 @@ def test_it_names_the_slowest_of_three_maps(workers, executor, advice):
     first, second, third = (stage(profile, name) for name in ("first", "second", "third"))
     assert profile.bottleneck == second.name and second.name in profile.summary
     assert advice in profile.summary
+    assert profile.stages.index(first) < profile.stages.index(second) < profile.stages.index(third)
     assert first.rows == second.rows == third.rows == 24 and profile.stages[-1].rows == 6
     assert second.executor == executor and second.own_seconds >= 24 * 0.02 > third.own_seconds
     assert (second.waiting_seconds > first.waiting_seconds) == bool(workers)

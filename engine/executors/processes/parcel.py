@@ -36,7 +36,7 @@ class Parcel:
 
     @classmethod
     def pack(cls, pickled: Pickled) -> Self:
-        pieces = list(_pieces([pickled.stream, *map(memoryview, pickled.buffers)]))
+        pieces = list(_pieces([pickled.stream, *pickled.buffers]))
         if sum(map(len, pieces)) <= INLINE_BYTES:
             return cls(b"".join(pieces), [])
         parcel = cls(b"", [_nameless_file()])
