@@ -20,7 +20,7 @@ def to_str(array: Any, encoding: str = "utf8") -> Array:
 
 
 def to_bytes(array: Any, encoding: str = "utf8") -> Array:
-    """Encode each value of an array of text, into an object array. Bytes are returned as they are."""
+    """Encode each value of an array of text, as an object array. Bytes are left as they are."""
     return _converted(array, dtype.bytes, str.encode, encoding)
 
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..schema import arrays, offsets, ragged
+from ..schema import arrays, ragged
 from ..schema.column import describe
 from ..schema.ragged import Ragged
 from ..schema.types import Array, DType, type_name, type_of
 from .blocks import columns
 from .blocks.columns import Column
+from .operators.batching.padding import Pad
 
 
 def cast(column: Column, kind: DType) -> Column:
@@ -58,31 +59,23 @@ def one_hot(column: Column, classes: int, smoothing: float) -> Column:
     return _by_shape(column, encode)
 
 
-def pad_end(column: Column, shape: Sequence[int | None], value: Any) -> Column:
-    """Each cell filled up or cut down to `shape`, in which None keeps a size."""
-    is_ragged = isinstance(column, Ragged) and isinstance(column.values, np.ndarray)
-    if is_ragged and shape and shape[0] is not None:
-        assert isinstance(column, Ragged)
-        _check_rank(column.values.shape, shape)
-        lengths = np.minimum(column.lengths, shape[0])
-        items = column.values[offsets.spans(column.offsets[:-1], lengths)]
-        items = _fitted(items, shape[1:], value)
-        padded = _filled((len(column), shape[0], *items.shape[1:]), items, value)
-        padded[np.arange(shape[0]) < lengths[:, None]] = items
-        return padded
-
-    def pad(cells: Array) -> Array:
-        # A scalar has no end to pad, and MindSpore passes it through.
-        if cells.ndim == 1:
-            return cells
-        _check_rank(cells.shape[1:], shape)
-        return _fitted(cells, shape, value)
-
-    return _by_shape(column, pad)
+def pad_end(column: Column, shape: tuple[int, ...], value: Any) -> Column:
+    """Each cell filled up or cut down to `shape`."""
+    if isinstance(column, list):
+        # One by one, since no cell may take its type from the others that share its block.
+        return _by_shape(column, lambda cell: pad_end(cell, shape, value))
+    rank = len(column.shape) - 1
+    if rank == 0:
+        return column  # A scalar has no end, and MindSpore passes it through.
+    if rank != len(shape):
+        raise ValueError(f"pad_shape is {list(shape)}, but the cell has rank {rank}")
+    padded = Pad(shape, value).one(column, 0)
+    assert not isinstance(padded, dict)
+    return padded
 
 
-def _by_shape(column: Column, function: Callable[[Array], Array]) -> Column:
-    """Apply a function of stacked cells, once to all the cells of each shape where that is cheap."""
+def _by_shape(column: Column, function: Callable[[Array], Column]) -> Column:
+    """Apply a function of stacked cells, to all of one shape at once where that is cheap."""
     if isinstance(column, np.ndarray):
         return function(column)
     if isinstance(column, Ragged) and isinstance(column.values, np.ndarray):
@@ -97,32 +90,3 @@ def _by_shape(column: Column, function: Callable[[Array], Array]) -> Column:
         if not isinstance(cell, np.ndarray):
             raise TypeError(f"expected a plain array, found {describe(cell)}")
     return columns.concat([function(cell[None]) for cell in columns.views(column)])
-
-
-def _check_rank(found: Sequence[int], shape: Sequence[int | None]) -> None:
-    if len(found) != len(shape):
-        raise ValueError(f"pad_shape {list(shape)} does not have the cell's rank, {len(found)}")
-
-
-def _fitted(cells: Array, shape: Sequence[int | None], value: Any) -> Array:
-    sizes = [size or found for size, found in zip(shape, cells.shape[1:], strict=True)]
-    if tuple(sizes) == cells.shape[1:]:
-        return cells
-    padded = _filled((len(cells), *sizes), cells, value)
-    common = (slice(None), *map(slice, map(min, sizes, cells.shape[1:])))
-    padded[common] = cells[common]
-    return padded
-
-
-def _filled(shape: tuple[int, ...], like: Array, value: Any) -> Array:
-    kind = type_of(like)
-    if value is not None and not like.size and isinstance(value, str | bytes):
-        # An empty list came out as floats only for want of a type.
-        kind = type_of(arrays.as_array(value))
-    padded = arrays.empty(shape, kind)
-    if value is not None:
-        try:
-            padded[...] = arrays.cast_exactly(arrays.as_array(value), kind)
-        except ValueError as error:
-            raise ValueError(f"pad_value does not fit the cell: {error}") from None
-    return padded

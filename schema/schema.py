@@ -64,7 +64,9 @@ class Schema:
             raise TypeError(f"Argument sparse with value {sparse!r} is not of type bool.")
         kind, item = to_dtype(de_type, "de_type"), _item_shape(shape, ragged_rank)
         if sparse and (item is None or len(item) != 1 or item[0] < 0 or kind.kind not in "biuf"):
-            raise ValueError(f"Argument shape must be [size], of numbers, in sparse column {name!r}.")
+            raise ValueError(
+                f"Argument shape must be [size], of numbers, in sparse column {name!r}."
+            )
         spec = ColumnSpec(name, kind, item, _as_lists(default), ragged_rank, sparse)
         if default is not None:
             try:
@@ -77,7 +79,9 @@ class Schema:
         """Replace the columns with those of a JSON list, or object (taken in order of name)."""
         if isinstance(columns, Mapping) and all(isinstance(c, Mapping) for c in columns.values()):
             columns = [{**columns[name], "name": name} for name in sorted(columns)]
-        if not isinstance(columns, list | tuple) or not all(isinstance(c, Mapping) for c in columns):
+        if not isinstance(columns, list | tuple) or not all(
+            isinstance(c, Mapping) for c in columns
+        ):
             raise SchemaError("'columns' must be a list or an object, of objects")
         parsed = Schema()
         for entry in columns:
@@ -201,7 +205,9 @@ def _to_entry(spec: ColumnSpec) -> dict[str, Any]:
     else:
         entry["rank"] = 1 if spec.rank is None else spec.rank
     if spec.default is not None:
-        entry["default"] = _encode_bytes(spec.default) if spec.dtype == dtype.bytes else spec.default
+        entry["default"] = (
+            _encode_bytes(spec.default) if spec.dtype == dtype.bytes else spec.default
+        )
     if spec.ragged_rank:
         entry["ragged_rank"] = spec.ragged_rank
     if spec.sparse:

@@ -123,7 +123,7 @@ class _Subclassed:
         for _ in range(epoch if self._is_first_pass else 1):
             self._sampler.reset()
         self._is_first_pass = False
-        return iter(self._sampler)
+        return Passes(self._sampler).start()
 
     def _introduce(self, rows: int) -> None:
         self._sampler.dataset_size = rows

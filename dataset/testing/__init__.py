@@ -6,6 +6,7 @@ first difference. The strategies and `check_no_leaks` need the `testing` extra.
 
 from .checks import check_resume, check_same_output, check_schema, check_shards
 from .leaks import check_no_leaks
+from .strategies import datasets, pipelines, rows, schemas
 
 __all__ = [
     "check_no_leaks",
@@ -13,4 +14,8 @@ __all__ = [
     "check_same_output",
     "check_schema",
     "check_shards",
+    "datasets",
+    "pipelines",
+    "rows",
+    "schemas",
 ]

@@ -67,10 +67,11 @@ def check_resume(data: Pipeline, *, epochs: int = 2, max_steps: int | None = Non
         for step in steps(rows, epochs, max_steps):
             expected.append(step)
             states.append(json.dumps(rows.state_dict()))
-    for at, step in enumerate(expected):
+    for at in range(len(expected)):
         with start(data, epochs, max_steps) as rows:
             rows.load_state_dict(json.loads(states[at]))
-            expect(expected[at : at + _STEPS_AFTER_RESUME], rows, f"Resumed before {step}")
+            circumstance = f"Resumed after {at} step{'s' * (at != 1)}"
+            expect(expected[at : at + _STEPS_AFTER_RESUME], rows, circumstance)
 
 
 def check_shards(
@@ -120,7 +121,7 @@ def check_shards(
     if missing := [pair for pairs in unclaimed.values() for pair in pairs]:
         step, row = min(missing, key=lambda pair: (pair[0].epoch, pair[0].number))
         raise AssertionError(
-            f"None of the {num_shards} shards has the row {brief(row)}, which is {step} of the whole"
+            f"None of the {num_shards} shards has the row {brief(row)}, at {step} of the whole"
         )
 
 

@@ -35,7 +35,7 @@ def identity(value: Any) -> Hashable:
             value.shape,
             (*value.flat,) if value.dtype.hasobject else value.tobytes(),
         )
-    return type(value), tuple((key, identity(part)) for key, part in _parts(value).items())
+    return type(value).__name__, tuple((key, identity(part)) for key, part in _parts(value).items())
 
 
 def brief(value: Any) -> str:

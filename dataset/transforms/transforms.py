@@ -67,21 +67,21 @@ class OneHot(_EachColumn):
 
 
 class PadEnd(_EachColumn):
-    """Fill up or cut off the end of each dimension to `pad_shape`, in which None keeps a size.
+    """Fill up or cut off the end of each dimension to `pad_shape`, which has the cell's rank.
 
     `pad_value` defaults to 0 or an empty string, and must fit the column's type.
     """
 
     def __init__(
-        self, pad_shape: Sequence[int | None], pad_value: float | str | bytes | None = None
+        self, pad_shape: Sequence[int], pad_value: float | str | bytes | None = None
     ) -> None:
         if not isinstance(pad_shape, list | tuple):
             raise arguments.wrong_type("pad_shape", pad_shape, "list")
         if not isinstance(pad_value, int | float | str | bytes | np.generic | None):
             raise arguments.wrong_type("pad_value", pad_value, "number, str or bytes")
-        self._shape = [
-            arguments.optional_integer("pad_shape", size, 1, _MOST_INT32) for size in pad_shape
-        ]
+        self._shape = tuple(
+            arguments.integer("pad_shape", size, 1, _MOST_INT32) for size in pad_shape
+        )
         self._value = pad_value
 
     def _convert(self, column: Column) -> Column:

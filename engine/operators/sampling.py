@@ -55,7 +55,9 @@ class Drawn(Reorder):
 
     def once_a_pass(self, choose: Callable[[Lap], Array], lap: Lap) -> Array:
         """For choices that can only be made for all rows at once."""
-        return lap.runtime.note(self, lambda: lru_cache(KEPT_PASSES)(choose))(lap)
+        remembered: Callable[..., Array]
+        remembered = lap.runtime.note(self, lambda: lru_cache(KEPT_PASSES)(choose))
+        return remembered(lap)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import operator
+import threading
 from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, Protocol
 
@@ -55,14 +56,20 @@ class UserOrder(Reorder):
 
     def reach(self, limit: int, lap: Lap) -> int:
         if lap.purpose is not Purpose.LENGTH:
-            return self._pass(lap).reach(limit)
+            with self._lock(lap):
+                return self._pass(lap).reach(limit)
         length = self.indices().length(self.source.reach(ENDLESS, lap))
         if length is None:
             raise UnknownLength(self.name)
         return min(limit, length)
 
     def locate(self, positions: Array, lap: Lap) -> Array:
-        return within(self._pass(lap).at(positions), self.source, lap)
+        with self._lock(lap):
+            return within(self._pass(lap).at(positions), self.source, lap)
+
+    def _lock(self, lap: Lap) -> threading.Lock:
+        """Two branches may read one source, each under a `prefetch` of its own."""
+        return lap.runtime.note((UserOrder, self.site), threading.Lock)
 
     def _pass(self, lap: Lap) -> _Pass:
         # The optimizer may split a shared operator in two, which must still share their passes.
@@ -73,7 +80,7 @@ class UserOrder(Reorder):
         key = lap.key(self.site)
         if key not in passes:
             rows, peek = self.source.reach(ENDLESS, lap), lap.purpose is Purpose.PEEK
-            passes[key] = _Pass(lambda: indices.start(rows, lap.epoch, peek), key)
+            passes[key] = _Pass(partial(indices.start, rows, lap.epoch, peek), key)
             if len(passes) > KEPT_PASSES and lap.fixed_order is None:
                 del passes[next(iter(passes))]
         return passes[key]

@@ -82,7 +82,9 @@ def test_an_object_is_read_by_name_and_a_list_in_order():
 
 @pytest.mark.parametrize(("written", "read"), [(3, 3), (0, None), (-1, None)])
 def test_num_rows_is_read_but_never_written(written, read):
-    schema = from_json({"datasetType": "TF", "numRows": written, "columns": {"a": {"type": "int8"}}})
+    schema = from_json(
+        {"datasetType": "TF", "numRows": written, "columns": {"a": {"type": "int8"}}}
+    )
     assert schema.num_rows == read
     assert list(json.loads(schema.to_json())) == ["datasetType", "columns"]
 
@@ -131,7 +133,7 @@ def test_a_failed_parse_changes_nothing(everything):
 
 
 def test_a_path_must_be_a_file(tmp_path):
-    with pytest.raises(ValueError, match="absent.json"):
+    with pytest.raises(ValueError, match="absent"):
         Schema(tmp_path / "absent.json")
     with pytest.raises(TypeError, match="schema_file"):
         Schema(3)
