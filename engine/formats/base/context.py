@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ....schema.errors import CorruptRecordError, PipelineError, as_pipeline_error
+from ....schema.errors import CorruptRecordError, as_pipeline_error
 from ...blocks.block import Block, Origin
 from .storage import File
 

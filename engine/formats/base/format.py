@@ -17,7 +17,7 @@ from ....schema.types import Array
 from ...blocks.block import Block
 from .compression import GZIP_MAGIC, Compression, decompressed
 from .records import Frames, Records
-from .storage import File
+from .storage.file import HEAD_BYTES, File
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,7 +65,7 @@ class SpanFormat(Format, ABC):
         """One row for each record, in order."""
 
     def offsets(self, file: File) -> Iterator[Frames]:
-        """`frames` for an index, which ignores `data`. Override it to skip over large records."""
+        """`frames` for a local file's index, without `data`. Override it to skip large records."""
         return self.frames(file)
 
     def compression(self, head: bytes) -> Compression | None:
@@ -78,7 +78,10 @@ class SpanFormat(Format, ABC):
 
     def open(self, file: File) -> BinaryIO:
         """The file's content, decompressed."""
-        return decompressed(file.open(), self.compression(file.head()))
+        stream = file.open()
+        head = stream.read(HEAD_BYTES)
+        stream.seek(0)
+        return decompressed(stream, self.compression(head))
 
 
 class Chunk(NamedTuple):

@@ -16,6 +16,7 @@ from ....schema.errors import CorruptRecordError, PipelineError, SchemaError
 from ....schema.types import Array
 from .context import reading
 from .format import Chunk, ChunkFormat, Pick, SpanFormat
+from .recent import RecentFrames
 from .requests import Picks, Request, Spans
 from .storage import File
 
@@ -113,8 +114,9 @@ class SpanIndex(Index):
         super().__init__(stage, files)
         self._format = format
         self._offsets, self._lengths, self._lines = array("q"), array("I"), array("I")
+        self._recent = RecentFrames()
 
-    def request(self, located: Located) -> Spans:
+    def request(self, located: Located) -> Request:
         _, files, firsts, slots, rows = located
         slots = slots + rows
         with self._lock:
@@ -123,11 +125,14 @@ class SpanIndex(Index):
             lines = np.frombuffer(self._lines, np.uint32)[slots] if self._lines else None
         used = np.bincount(files) > 0
         touched = [self._files[number] for number in np.flatnonzero(used).tolist()]
-        return Spans(touched, (used.cumsum() - 1)[files], firsts + rows, offsets, lengths, lines)
+        spans = Spans(touched, (used.cumsum() - 1)[files], firsts + rows, offsets, lengths, lines)
+        return self._recent.records(located.slots, spans) or spans
 
     def _scan(self, number: int, known: int) -> Iterator[Extent]:
         first = 0
-        for _, offset, starts, lengths, lines in self._format.offsets(self._files[number]):
+        file = self._files[number]
+        for frames in (self._format.frames if file.is_remote else self._format.offsets)(file):
+            _, offset, starts, lengths, lines = frames
             skip = max(known - first, 0)
             if skip < len(starts):
                 with self._lock:
@@ -138,6 +143,8 @@ class SpanIndex(Index):
                         self._lines.frombytes(lines[skip:].astype(np.uint32).tobytes())
                     self._lengths.frombytes(lengths[skip:].astype(np.uint32).tobytes())
                     self._offsets.frombytes((starts[skip:] + offset).tobytes())
+                if file.is_remote:
+                    self._recent.keep(slot, frames)
                 yield Extent(number, first + skip, len(starts) - skip, slot)
             first += len(starts)
 

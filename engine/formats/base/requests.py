@@ -31,10 +31,13 @@ class Spans(NamedTuple):
     lines: Array | None
 
     def records(self, rows: slice) -> Records:
-        which, offsets = self.which[rows], self.offsets[rows]
-        lengths = self.lengths[rows].astype(np.int64)
-        data, starts = read_spans(self.files, which, offsets, lengths)
-        paths = np.array([file.name for file in self.files], object)[which]
+        found = read_spans(self.files, self.which[rows], self.offsets[rows], self.lengths[rows])
+        return self.within(*found, rows)
+
+    def within(self, data: Array, starts: Array, rows: slice = np.s_[:]) -> Records:
+        """The records, given their bytes."""
+        offsets, lengths = self.offsets[rows], self.lengths[rows].astype(np.int64)
+        paths = np.array([file.name for file in self.files], object)[self.which[rows]]
         lines = None if self.lines is None else self.lines[rows].astype(np.int64)
         return Records(data, starts, lengths, offsets, Origin(paths, self.numbers[rows]), lines)
 

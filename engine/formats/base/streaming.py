@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import NamedTuple, TypeAlias
 
 from ...blocks.block import Block
 from ...execution.lap import Lap
 from ...execution.lookahead import ahead
 from ...execution.task import Stage
+from ...executors.threads import ThreadExecutor
 from ...kernels import hashing
 from ...operators.base import ENDLESS, After, State, Stream
 from .format import Format, Part, SpanFormat
 from .operators import FILES_IN_GROUP, FileSource
 from .records import Records
 from .share import Share, shuffled
+
+_OPENED_EARLY = 4
+
+_Pieces: TypeAlias = Iterator[Records | Block]
 
 
 class _Stretch(NamedTuple):
@@ -52,8 +59,8 @@ class StreamedFiles(FileSource):
         return ahead(works, lap, lap.runtime.pace(self.name))
 
     def _pieces(self, lap: Lap, state: State) -> Iterator[tuple[Records | Block, After]]:
-        schedule = _Schedule(self.share, lap, mixed=self.lanes > 1)
-        lanes = deque(_Lane(schedule, self.format, *saved) for saved in state.get("lanes", ()))
+        schedule = _Schedule(self.share, self.format, lap, mixed=self.lanes > 1)
+        lanes = deque(_Lane(schedule, *saved) for saved in state.get("lanes", ()))
         group, number = state.get("next", (0, 0))
         used, at = state.get("turn", self.turn), state.get("at", 0)
         while at < self.share.limit:
@@ -69,8 +76,9 @@ class StreamedFiles(FileSource):
                 lanes.rotate(-1)
             used = 0
             if len(lanes) < self.lanes and (found := schedule.first_from(group, number)):
-                lanes.appendleft(_Lane(schedule, self.format, *found, 0))
                 group, number = found[0], found[1] + 1
+                lanes.appendleft(_Lane(schedule, *found, 0))
+                schedule.open_early(group, number)
             if not lanes:
                 return
         self.share.notice_end(at, lap)
@@ -79,12 +87,14 @@ class StreamedFiles(FileSource):
 class _Schedule:
     """The parts of a pass, by group of files. A group's files are looked at when it is reached."""
 
-    def __init__(self, share: Share, lap: Lap, mixed: bool) -> None:
-        self.catalog = share.catalog
+    def __init__(self, share: Share, format: Format, lap: Lap, mixed: bool) -> None:
+        self._catalog = share.catalog
         self._segments = share.limited_segments(lap) if mixed else share.segments(lap)
         self._key = share.key(lap) if mixed else None
         self._size = FILES_IN_GROUP if mixed else 1
         self._latest: tuple[int, list[_Stretch]] = (-1, [])
+        self._format, self._runtime = format, lap.runtime
+        self._opening: dict[tuple[int, int], Future[_Pieces]] = {}
 
     def first_from(self, group: int, number: int) -> tuple[int, int] | None:
         while group * self._size < len(self._segments):
@@ -100,9 +110,23 @@ class _Schedule:
             self._latest = group, [found[at] for at in shuffled(range(len(found)), key)]
         return self._latest[1]
 
+    def pieces(self, group: int, number: int) -> _Pieces:
+        if opening := self._opening.pop((group, number), None):
+            return chain.from_iterable(map(Future.result, [opening]))
+        file, part, first, _, _ = self.stretches(group)[number]
+        return self._catalog.pieces(self._format, file, part, first)
+
+    def open_early(self, group: int, start: int) -> None:
+        """Fetch the first pieces of the next remote parts, which would each be a wait."""
+        for number, stretch in enumerate(self.stretches(group)[start:][:_OPENED_EARLY], start):
+            if self._catalog.files[stretch.file].is_remote and (group, number) not in self._opening:
+                threads = self._runtime.own(_Schedule, lambda: ThreadExecutor(_OPENED_EARLY))
+                job = partial(_started, self.pieces(group, number))
+                self._opening[group, number] = threads.submit(job)
+
     def _find(self, group: int) -> Iterator[_Stretch]:
         segments = self._segments[group * self._size : (group + 1) * self._size]
-        listed = self.catalog.map(self.catalog.parts, [segment.file for segment in segments])
+        listed = self._catalog.map(self._catalog.parts, [segment.file for segment in segments])
         for (number, start, stop), parts in zip(segments, listed, strict=True):
             first = 0
             for part in parts:
@@ -117,12 +141,10 @@ class _Schedule:
 class _Lane:
     """A cursor on one stretch. Rows before `row` are passed over without being decoded."""
 
-    def __init__(
-        self, schedule: _Schedule, format: Format, group: int, number: int, row: int
-    ) -> None:
-        file, part, first, start, self._stop = schedule.stretches(group)[number]
+    def __init__(self, schedule: _Schedule, group: int, number: int, row: int) -> None:
+        *_, start, self._stop = schedule.stretches(group)[number]
         self._name = group, number
-        self._pieces = schedule.catalog.pieces(format, file, part, first)
+        self._pieces = schedule.pieces(group, number)
         self._piece: Records | Block | None = None
         self._row, self._piece_end = max(row, start), 0
 
@@ -142,6 +164,10 @@ class _Lane:
         count = min(most, min(self._stop, self._piece_end) - self._row)
         self._row += count
         return self._piece.slice(start, start + count)
+
+
+def _started(pieces: _Pieces) -> _Pieces:
+    return chain(list(islice(pieces, 1)), pieces)
 
 
 def _state(

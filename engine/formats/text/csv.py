@@ -69,9 +69,8 @@ class CsvFormat(LineFormat):
         if columns is None:
             types = self.types or (dtype.string,) * len(fields)
             if len(types) != len(fields):
-                raise SchemaError(
-                    f"column_defaults has {len(types)} values, but {place} has {len(fields)}; {hint}"
-                )
+                problem = f"column_defaults has {len(types)} values, but {place} has {len(fields)}"
+                raise SchemaError(f"{problem}; {hint}")
             columns = tuple(ColumnSpec(*pair, ()) for pair in zip(fields, types, strict=True))
         for spec in columns:
             if spec.name not in fields:

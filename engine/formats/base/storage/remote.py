@@ -70,7 +70,8 @@ class RemoteFile(File):
 
     def fetch(self, offset: int, length: int) -> bytes:
         data = self.request(offset, offset + length)
-        self.confirm()
+        if length < self.size:
+            self.confirm()
         return data
 
     def head(self) -> bytes:
@@ -86,8 +87,10 @@ class RemoteFile(File):
         return stream_of(self.size, _ReadAhead(self).fill, 1 << 13)
 
     def request(self, start: int, stop: int) -> bytes:
+        # A byte past the end comes only if the object has grown.
+        end = stop + (stop == self.size)
         with urls.failures_named(self.url, "read"):
-            data: bytes = self.system.cat_file(self.path, start=start, end=stop)
+            data: bytes = self.system.cat_file(self.path, start=start, end=end)
         if len(data) != stop - start:
             self.confirm()
             message = f"the server sent {len(data)} bytes when asked for a range of {stop - start}"

@@ -74,8 +74,9 @@ def test_a_replaced_file_is_never_read_as_the_old_one(folder):
     put(f"{folder}/a", b"old content")
     (file,) = storage.find([f"{folder}/*"])
     put(f"{folder}/a", b"newer content")
-    with pytest.raises(PipelineError, match="changed"):
-        file.read(0, 3)
+    for length in (3, file.size):
+        with pytest.raises(PipelineError, match="changed"):
+            file.read(0, length)
     assert storage.current([file])[0].read(0, 5) == b"newer"
 
 
