@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -55,9 +56,9 @@ class Drawn(Reorder):
 
     def once_a_pass(self, choose: Callable[[Lap], Array], lap: Lap) -> Array:
         """For choices that can only be made for all rows at once."""
-        remembered: Callable[..., Array]
-        remembered = lap.runtime.note(self, lambda: lru_cache(KEPT_PASSES)(choose))
-        return remembered(lap)
+        remembered: Any = lap.runtime.note(self, lambda: lru_cache(KEPT_PASSES)(choose))
+        chosen: Array = remembered(lap)
+        return chosen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
