@@ -102,7 +102,7 @@ class Schema:
         self.num_rows = rows if rows and rows > 0 else None
 
     def to_json(self) -> str:
-        """JSON text that keeps the columns' order. It has no `numRows`, which would cut data off."""
+        """JSON text that keeps the columns' order. It has no `numRows`, which cuts data off."""
         header = {"datasetType": self.dataset_type} if self.dataset_type else {}
         return json.dumps({**header, "columns": [_to_entry(spec) for spec in self]}, indent=2)
 

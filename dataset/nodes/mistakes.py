@@ -49,6 +49,6 @@ def notice_zip(datasets: Sequence[Tree]) -> None:
     if len(orders) > 1:
         warnings.warn(
             "The inputs of zip are shuffled independently, so rows that belong together will not "
-            "meet. Most sources shuffle by default: give them shuffle=False, and shuffle after zip.",
+            "meet. Most sources shuffle by default: pass shuffle=False, and shuffle after zip.",
             stacklevel=_USER_FRAME,
         )

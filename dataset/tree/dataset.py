@@ -162,10 +162,11 @@ class Dataset(Reading, Batching):
     def cache(
         self, path: str | os.PathLike[str] | None = None, *, key: str | None = None
     ) -> Dataset:
-        """Run the input once, and serve its rows from memory or from a Record file at `path`.
+        """Run the input once, and serve its rows from memory or from a file in the folder `path`.
 
-        The result is indexed. A file is made again when the pipeline or its data changes. Changes
-        inside your own functions are not seen: mark those with a new `key`.
+        The result is indexed, and its first use waits for all the rows. A file is made again when
+        the pipeline, its files or the seed change. Not every change in your own functions can be
+        seen: mark those with a new `key`.
         """
         from ..nodes.cache import cache
 

@@ -21,7 +21,7 @@ class Node:
     """Checked arguments, and the function that turns them into operators.
 
     `kind`, `arguments` and `digest` make its line of a saved state's fingerprint, so they can never
-    change. `arguments` are the plain values that affect order, and `digest` sums up a source's data.
+    change. `arguments` are the plain values that affect order, and `digest` sums up the data.
     """
 
     kind: str

@@ -100,7 +100,7 @@ def _truth(result: Any) -> tuple[bool]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SkipErrors(Operator):
-    """Its count needs no state of its own: it is the rows that went in, less those that came out."""
+    """Its count needs no state of its own: it is the rows in, less the rows out."""
 
     limit: int | None
 
@@ -149,7 +149,7 @@ class SkipErrors(Operator):
 
 
 def _is_the_machines(cause: BaseException | None) -> bool:
-    """Whether a failure says nothing about its row. Pillow's OSError for a bad image has no errno."""
+    """Whether a failure says nothing about its row. A bad image's OSError has no errno."""
     has_errno = isinstance(cause, OSError) and cause.errno is not None
     return has_errno or isinstance(
         cause, ConnectionError | TimeoutError | MemoryError | ImportError

@@ -39,7 +39,7 @@ def test_the_rows_before_a_failure_come_first(numbers, error, workers):
     assert isinstance(failure.__cause__, error)
     assert 'raise error("no luck")' in "".join(traceback.format_exception(failure))
     assert until_error(iterator) == ([], failure)
-    assert sum(until_error(data.batch(8))[0], []) == list(range(32))
+    assert until_error(data.batch(8))[0] == np.arange(32).reshape(4, 8).tolist()
 
 
 @both_paths

@@ -51,7 +51,7 @@ def test_unseeded_iterators_differ_unless_ranks_must_agree():
     data = indexed(60).shuffle()
     assert values(data.create_tuple_iterator()) != values(data.create_tuple_iterator())
     shards = [values(data.shard(3, number)) for number in range(3)]
-    assert sorted(sum(shards, [])) == list(range(60))
+    assert sorted(np.ravel(shards)) == list(range(60))
 
 
 def test_output_forms():
