@@ -9,6 +9,7 @@ from .execution.task import Stage, Workers
 from .operators.base import Operator
 from .operators.batching.batch import Batch
 from .operators.batching.distribute import Distribute
+from .operators.combining.mixing_late import MixedRows
 from .operators.prefetch import Prefetch
 from .settings import Settings
 
@@ -28,6 +29,7 @@ def describe_plan(
     facts += [operator.remark, "repeated by every rank" if repeated_after == 0 else ""]
     yield f"{operator.name}: {'; '.join(filter(None, facts))}"
 
+    is_repeated = repeated_after == 0
     repeated_after = repeated_after and repeated_after - 1
     if isinstance(operator, Distribute):
         repeated_after = 0
@@ -37,6 +39,8 @@ def describe_plan(
     for item in operator.inputs:
         for line in describe_plan(item, settings, in_background, repeated_after):
             yield f"  {line}"
+        if isinstance(operator, MixedRows) and not is_repeated:
+            repeated_after = None  # Only its choices are repeated.
 
 
 def _where(stage: Stage, settings: Settings, in_background: bool) -> str:

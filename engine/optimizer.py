@@ -10,7 +10,9 @@ from typing import TypeAlias
 from .operators.base import Operator, walk
 from .operators.batching.batch import Batch
 from .operators.batching.distribute import Distribute, RankSlice
-from .operators.combine import Zip
+from .operators.combining.mix import Mix
+from .operators.combining.mixing_late import reading_late
+from .operators.combining.zip import Zip
 from .operators.filters import SkipErrors
 from .operators.map import Map, Step
 from .operators.order import Reorder, Stride
@@ -97,6 +99,12 @@ def drop_rows_before_mapping(operator: Operator, notes: list[str]) -> Operator:
         source = source.source
     maps = [item.name for item in passed if isinstance(item, Map)]
     notes += [f"{name} runs only on the rows that {operator.name} keeps" for name in maps]
+    if isinstance(source, Mix) and all(item.indexed for item in source.inputs):
+        notes.append(f"{source.name} reads only the rows that {operator.name} keeps")
+        source = reading_late(source)
+        for item in reversed(passed):
+            source = replace(item, inputs=(source,))
+        return replace(operator, inputs=(source,), defers=len(passed) + 1)
     return replace(operator, defers=len(passed)) if maps else operator
 
 

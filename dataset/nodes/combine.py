@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...engine.operators.base import ENDLESS, Operator
-from ...engine.operators.combine import Concat, Mix, Zip
+from ...engine.operators.combining.concat import Concat
+from ...engine.operators.combining.mix import Mix
+from ...engine.operators.combining.zip import Zip
 from .. import arguments
 from ..tree.node import Node, Tree
 from ..tree.planning import Site

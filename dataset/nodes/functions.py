@@ -10,8 +10,8 @@ from typing import Any
 from ...engine.execution.lap import Lap
 from ...engine.execution.task import Workers
 from ...engine.operators.base import Operator
+from ...engine.operators.combining.interleave import Found, Interleave
 from ...engine.operators.filters import Filter
-from ...engine.operators.interleave import Found, Interleave
 from ...engine.operators.map import Map, Step, as_transform
 from ...engine.operators.user_code import label_of
 from ...engine.transform import Transform, flattened, in_turn
@@ -35,7 +35,7 @@ def map_(
     reads = arguments.optional_columns("input_columns", input_columns)
     writes = arguments.optional_columns("output_columns", output_columns)
     takes_dict = arguments.flag("as_dict", as_dict)
-    chain = list(flattened(written))
+    chain = list(map(_operation, flattened(written)))
     detail = ", ".join(Step(operation, ()).label for operation in chain)
     if takes_dict and any(map(as_transform, chain)):
         raise ValueError("Argument as_dict is for functions; built-in transforms take columns.")

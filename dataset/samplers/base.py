@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...engine.operators.base import Operator
-from ...engine.operators.sources import Passes
+from ...engine.operators.sources.iterables import Passes
 from ...engine.operators.user_sampling import Indices, UserOrder
 from ...schema.errors import PipelineError
 from ...schema.types import Array

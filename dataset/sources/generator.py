@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ...engine.draws import RowScope
+from ...engine.execution.task import Workers
 from ...engine.operators.base import Operator
 from ...engine.operators.order import Take
-from ...engine.operators.sources import ItemSource, IterableSource, Passes, RowFormat
+from ...engine.operators.sources.items import Indices, ItemSource
+from ...engine.operators.sources.iterables import IterableSource, Passes
+from ...engine.operators.sources.rows import RowFormat
 from ...engine.operators.user_code import label_of, user_error
 from ...schema.column import ColumnSpec
 from ...schema.errors import SchemaError, as_pipeline_error
@@ -21,7 +25,7 @@ from .. import arguments
 from ..tree.dataset import Dataset
 from ..tree.node import Node
 from ..tree.planning import Site
-from .sampling import sampling
+from .sampling import Sampling, sampling
 
 _KIND = "GeneratorDataset"
 _HUGGING_FACE_TABLE = ("datasets.arrow_dataset", "Dataset")
@@ -31,7 +35,8 @@ class GeneratorDataset(Dataset):
     """Rows from an object with `__getitem__` and `__len__`, an iterable, or a function giving one.
 
     A tuple or list is one cell for each column, and anything else is one cell. With `as_dict`, each
-    row is a dict whose keys are the columns. `column_types` or a `schema` are checked, never cast.
+    row is a dict whose keys are the columns. A `schema` replaces `column_names` and
+    `column_types`. Types are checked, never cast.
 
     The first kind of source is indexed. It shuffles unless `shuffle=False`, takes a sampler or
     shards, runs on `num_parallel_workers` processes (or threads), and takes `seed_global_rng` as
@@ -70,13 +75,8 @@ class GeneratorDataset(Dataset):
         specs = {spec.name: spec for spec in declared or () if spec.ragged_rank or spec.sparse}
 
         if is_indexed:
-            rest = source, partial(_getter, source), workers
-            node = sampling(num_samples, shuffle, sampler, num_shards, shard_id, ValueError).node(
-                _KIND,
-                lambda s: ItemSource(s.name, (), row_format, specs, s.values(), *rest),
-                lambda: f"{len(source)} rows",
-                label_of(source),
-            )
+            chosen = sampling(num_samples, shuffle, sampler, num_shards, shard_id, ValueError)
+            node = _items_node(source, chosen, row_format, specs, workers)
         else:
             arguments.optional_flag("shuffle", shuffle)
             _refuse_on_streams(sampler=sampler, num_shards=num_shards, shard_id=shard_id)
@@ -104,6 +104,30 @@ def _is_indexed(source: object) -> bool:
     if has_items:
         raise TypeError("Argument source has __getitem__, so it also needs __len__.")
     raise arguments.wrong_type("source", source, "sequence of rows, iterable or function")
+
+
+def _items_node(
+    source: Sized,
+    chosen: Sampling,
+    row_format: Callable[[], RowFormat],
+    specs: Mapping[str, ColumnSpec],
+    workers: Workers,
+) -> Node:
+    indices = chosen.node(
+        _KIND,
+        lambda site: Indices(f"{site.name} indices", (), source),
+        lambda: f"{len(source)} rows",
+        label_of(source),
+    )
+
+    def lower(site: Site) -> Operator:
+        draws = site.values()._replace(
+            shards=() if indices.shard_id is None else (indices.shard_id,)
+        )
+        inputs, getter = (indices.lower(site),), partial(_getter, source)
+        return ItemSource(site.name, inputs, row_format, specs, draws, getter, workers)
+
+    return replace(indices, lower=lower)
 
 
 def _getter(source: Any, positions: list[int]) -> Callable[[int], Any]:
@@ -152,11 +176,8 @@ def _row_format(
     are_dicts = arguments.flag("as_dict", as_dict)
     names = arguments.optional_columns("column_names", column_names)
     if schema is not None:
-        if names is not None and sorted(names) != sorted(schema.names):
-            problem = f"differs from the schema's columns, {schema.names}"
-            raise arguments.wrong_value("column_names", column_names, problem)
         types = {spec.name: spec.dtype for spec in schema}
-        return partial(RowFormat, names or tuple(schema.names), types, are_dicts)
+        return partial(RowFormat, tuple(schema.names), types, are_dicts)
     if names is not None:
         return partial(RowFormat, names, _types(names, column_types), are_dicts)
     if not are_dicts:

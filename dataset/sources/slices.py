@@ -10,7 +10,7 @@ import numpy as np
 
 from ...engine.blocks import cells
 from ...engine.blocks.columns import Column, cell_at
-from ...engine.operators.sources import ArraySource
+from ...engine.operators.sources.arrays import ArraySource
 from ...schema import arrays
 from ...schema.column import ColumnSpec, spec_of
 from ...schema.errors import SchemaError

@@ -21,7 +21,7 @@ from ...schema.ragged import Ragged
 from ...schema.sparse import Sparse
 from ..execution.task import Workers
 from ..formats.base import File
-from ..operators.sources import Passes
+from ..operators.sources.iterables import Passes
 
 _PACKAGE = __name__.partition(".")[0]
 _ATOMS = (type(None), int, float, str, bytes, range, Enum, PurePath, np.generic, np.dtype)

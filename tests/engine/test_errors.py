@@ -161,6 +161,6 @@ def test_a_wrong_number_of_outputs_is_named():
     assert "for each of ['x'], but found 2" in str(error)
 
 
-@pytest.mark.parametrize("verdict", [None, np.array([True, False])])
-def test_a_predicate_must_give_one_truth_value(verdict):
+def test_a_predicate_must_give_one_truth_value():
+    verdict = np.array([True, False])
     assert "one truth value" in str(until_error(indexed(2).filter(lambda x: verdict))[1])

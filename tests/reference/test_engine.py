@@ -46,26 +46,31 @@ def read(iterator, count=None):
     return rows
 
 
+def rows_and_states(iterator):
+    """An epoch's rows, and the state before each of them and at their end."""
+    rows, states = [], [iterator.state_dict()]
+    with iterator:
+        while FAILED not in rows and (row := read(iterator, 1)):
+            rows += row
+            states += [iterator.state_dict()] * (row != [FAILED])
+    return rows, states
+
+
 @thorough
 @given(trees(), seeds, epochs, engines, engines, st.data())
-def test_rows_and_resumed_rows(tree, seed, epoch, engine, other_engine, data):
+def test_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, data):
     expected = until_failure(interpret(tree, seed, epoch))
-    step = data.draw(st.integers(0, len(expected) - (FAILED in expected)), "step")
-    with iterate(tree, engine, seed, epoch) as first:
-        head = read(first, step)
-        state = json.loads(json.dumps(first.state_dict()))
-        assert head + read(first) == expected
+    rows, states = rows_and_states(iterate(tree, engine, seed, epoch))
+    assert rows == expected
+    assert rows_and_states(iterate(tree, other_engine, seed, epoch)) == (rows, states)
 
+    step = data.draw(st.integers(0, len(states) - 1), "step")
     with iterate(tree, other_engine, seed=1) as resumed:
-        resumed.load_state_dict(state)
-        assert resumed.state_dict() == state
+        resumed.load_state_dict(json.loads(json.dumps(states[step])))
+        assert resumed.state_dict() == states[step]
         assert read(resumed) == expected[step:]
         if FAILED not in expected:
             assert read(resumed) == until_failure(interpret(tree, seed, epoch + 1))
-
-    with iterate(tree, other_engine, seed, epoch) as second:
-        read(second, step)
-        assert second.state_dict() == state
 
 
 @given(trees(), seeds, engines)

@@ -88,7 +88,8 @@ def may_fail(step):
 @st.composite
 def sources(draw):
     kind = draw(st.sampled_from(["arrays", "items", "generator"]))
-    count = draw(st.integers(kind == "arrays", 24))
+    # Most inputs are long enough to keep every operator busy.
+    count = draw(st.sampled_from([13, 24, 8, 17, 5, 30, 2, 1, int(kind == "arrays")]))
     return Step(kind, (), {"rows": make_rows(draw(st.integers(0, 9)) * 100, count)})
 
 
@@ -230,7 +231,7 @@ BINARY = [zip_, concat, mix]
 @st.composite
 def trees(draw):
     made = [draw(sources())]
-    for _ in range(draw(st.integers(0, 7))):
+    for _ in range(draw(st.sampled_from([4, 6, 3, 8, 2, 1, 0]))):
         operation = draw(st.sampled_from(UNARY + BINARY))
         # Earlier trees come back as second inputs, which makes shared subtrees.
         others = [draw(sources() | st.sampled_from(made))] if operation in BINARY else []

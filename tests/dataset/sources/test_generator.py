@@ -141,3 +141,13 @@ def test_sources_draw_from_rng(is_indexed):
     assert len({*first, *second}) == 40 and values(data.create_tuple_iterator()) == first
     with pytest.raises(RuntimeError, match="only inside a function"):
         ds.rng()
+
+
+def test_an_item_that_is_sampled_twice_draws_anew_and_so_does_each_shard():
+    class Noise(list):
+        def __getitem__(self, index):
+            return ds.rng().random()
+
+    assert len(set(values(ds.GeneratorDataset(Noise("ab"), "x", sampler=[0, 0, 0])))) == 3
+    shards = [ds.GeneratorDataset(Noise("abcd"), "x", num_shards=2, shard_id=n) for n in range(2)]
+    assert len({*values(shards[0]), *values(shards[1])}) == 4

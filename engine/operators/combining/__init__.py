@@ -1,0 +1,1 @@
+"""Operators with several inputs: side by side, one after another, or mixed."""

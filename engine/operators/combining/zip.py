@@ -1,0 +1,70 @@
+"""`zip`: several inputs' columns side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from ....schema.column import ColumnSpec
+from ....schema.types import Array
+from ...blocks.block import Block
+from ...execution.lap import Lap
+from ...execution.task import Place, Stage
+from ...execution.work import Work
+from ..base import After, State, Stream
+from ..feed import Feed
+from ..order import Reorder
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Zip(Reorder):
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for item in self.inputs for name in item.columns)
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        pairs = ((item, name) for item in self.inputs for name in item.columns)
+        return {name: item.declared[name] for item, name in pairs if name in item.declared}
+
+    @cached_property
+    def endless(self) -> bool:
+        return all(item.endless for item in self.inputs)
+
+    def check(self) -> None:
+        self.refuse_clashes()
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        # Known lengths come first, since they bound the counting of a generator that never ends.
+        for item in sorted(self.inputs, key=lambda item: (item.endless, not item.indexed)):
+            limit = item.reach(limit, lap)
+        return limit
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        return lap.work(self._stage, *(item.take(positions, lap) for item in self.inputs))
+
+    def stream(self, lap: Lap, state: State) -> Stream:
+        states = state.get("inputs", [{}] * len(self.inputs))
+        feeds = [Feed(item, lap, start) for item, start in zip(self.inputs, states, strict=True)]
+        while all(feed.fill(1) or feed.failed for feed in feeds):
+            count = max(1, min(feed.fill(1) for feed in feeds))
+            pieces = [piece for feed in feeds if (piece := feed.gather(count))]
+            after = partial(_in_step, [piece.after for piece in pieces])
+            yield _side_by_side(*(piece.block for piece in pieces)), after
+
+    @cached_property
+    def _stage(self) -> Stage:
+        return Stage(self.name, _side_by_side, Place.GLUE)
+
+
+def _in_step(afters: list[After], rows: int) -> State:
+    return {"inputs": [after(rows) for after in afters]}
+
+
+def _side_by_side(*blocks: Block) -> Block:
+    columns = {name: column for block in blocks for name, column in block.columns.items()}
+    # With several files behind a row, naming one would blame it for the others' values.
+    origins = [block.origin for block in blocks if block.origin]
+    faults = (fault for block in blocks for fault in block.faults)
+    return Block(columns, len(blocks[0]), faults, origins[0] if len(origins) == 1 else None)

@@ -1,0 +1,70 @@
+"""Rows of columns that are already in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ....schema import arrays, ragged
+from ....schema.column import ColumnSpec
+from ....schema.types import Array
+from ...blocks import columns as column_math
+from ...blocks.block import Block
+from ...blocks.columns import Column
+from ...execution.lap import Lap
+from ...execution.task import Place, Stage
+from ...execution.work import Work
+from ..base import Operator
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArraySource(Operator):
+    """Rows of columns in memory. The arrays may be the user's own, so every take copies."""
+
+    data: Mapping[str, Column]
+    length: int
+    specs: Mapping[str, ColumnSpec] = field(default_factory=dict)
+
+    @cached_property
+    def declared(self) -> Mapping[str, ColumnSpec]:
+        return self.specs
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.data)
+
+    @cached_property
+    def indexed(self) -> bool:
+        return True
+
+    @cached_property
+    def varies(self) -> bool:
+        return False
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        return (Stage(self.name, partial(_slices, self.data), Place.LOCAL),)
+
+    def narrowed(self, wanted: frozenset[str]) -> Operator:
+        return replace(self, data={name: self.data[name] for name in self.data if name in wanted})
+
+    def reach(self, limit: int, lap: Lap) -> int:
+        return min(limit, self.length)
+
+    def take(self, positions: Array, lap: Lap) -> Work:
+        return lap.work(self.stages[0], args=(positions,))
+
+
+def _slices(data: Mapping[str, Column], positions: Array) -> Block:
+    columns = {name: column_math.take(column, positions) for name, column in data.items()}
+    for name, column in columns.items():
+        if not isinstance(column, list):
+            columns[name] = ragged.map_values(column, _in_column_form)
+    return Block(columns, len(positions))
+
+
+def _in_column_form(values: Array) -> Array:
+    return np.require(arrays.as_array(values), requirements="C")
