@@ -101,7 +101,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
         return {name: v for name, v in vars(self).items() if name not in ("_plan", "_reached")}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(fields, _reached=None)
+        self.__dict__.update(fields, _reached=None)
         self._shared.share_memory_()
 
     @cached_property

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,18 +12,20 @@ from ...schema import arrays
 from ...schema.errors import SchemaError, import_extra
 from ...schema.ragged import Ragged
 from ...schema.sparse import Sparse
-from ...schema.types import Array, DType
+from ...schema.types import Array
 from ..blocks import cells
-from ..blocks import columns as column_math
 from ..blocks.block import Block
 from ..blocks.columns import Column
+from ..execution.runtime import Runtime
+from ..kernels.alignment import aligned_next
+from ..operators.base import Piece
 from . import Output
 
 jax = import_extra("jax", "jax")
 
 _STAGE = "with_output"
-# XLA adopts host memory that is aligned to this many bytes, and copies any other.
-_ALIGNMENT = 64
+
+Item = TypeVar("Item")
 
 
 class RaggedArrays(NamedTuple):
@@ -42,15 +44,16 @@ class JaxOutput(Output):
     def __init__(self, device: Any = None) -> None:
         self.device = _usable(device)
 
+    def staged(self, pieces: Iterator[Piece], runtime: Runtime) -> Iterator[Piece]:
+        return _made_aligned(pieces)
+
     def rows(self, block: Block) -> Iterator[tuple[Any, ...]]:
-        return zip(*(self._cells(*named) for named in block.columns.items()), strict=True)
+        columns = (self._cells(name, column) for name, column in block.columns.items())
+        return _made_aligned(zip(*columns, strict=True))
 
     def _cells(self, name: str, column: Column) -> Iterator[Any]:
         try:
-            if len(column) == 1 and isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
-                yield jax.device_put(_narrowed(next(cells.give_away(column))), self.device)
-            else:
-                yield from map(self._convert, column_math.views(column))
+            yield from map(self._convert, cells.give_away(column))
         except ValueError as error:
             raise SchemaError(str(error), stage=_STAGE, column=name) from error
 
@@ -59,7 +62,7 @@ class JaxOutput(Output):
         if isinstance(cell, dict):
             return {key: self._convert(item) for key, item in cell.items()}
         if cell.dtype.kind not in "biuf":
-            return cells.export_cell(cell)
+            return cell
         if isinstance(cell, Ragged):
             return self._ragged(cell, length or len(cell))
         if isinstance(cell, Sparse):
@@ -81,16 +84,16 @@ class JaxOutput(Output):
         parts = self._put(cell.data, size), self._put(indices, size, filler=shape)
         return import_extra("jax.experimental.sparse", "jax").BCOO(parts, shape=shape)
 
-    def _put(self, view: Array, length: int | None, filler: Any = 0) -> Any:
-        """The copy that parts a cell from its block, made where XLA can use it as it is."""
-        view = _narrowed(view)
-        if length is None:
-            array = _aligned(view.shape, view.dtype)
-            array[...] = view
-        else:
-            array = _aligned((length, *view.shape[1:]), view.dtype)
-            array[: len(view)], array[len(view) :] = view, _narrowed(np.asarray(filler))
-        return jax.device_put(array, self.device)
+    def _put(self, array: Array, length: int | None, filler: Any = 0) -> Any:
+        if length is not None:
+            padding = np.full((length - len(array), *array.shape[1:]), filler, array.dtype)
+            array = np.concatenate([array, padding])
+        return jax.device_put(_narrowed(array), self.device)
+
+
+def _made_aligned(items: Iterator[Item]) -> Iterator[Item]:
+    """On the CPU, JAX adopts the memory of an aligned array, and copies any other."""
+    return map(aligned_next, repeat(items))
 
 
 def _narrowed(array: Array) -> Array:
@@ -103,11 +106,6 @@ def _narrowed(array: Array) -> Array:
             'call jax.config.update("jax_enable_x64", True), or map the column to smaller values'
         )
     return narrow
-
-
-def _aligned(shape: tuple[int, ...], kind: DType) -> Array:
-    memory = np.empty(math.prod(shape) * kind.itemsize + _ALIGNMENT, np.uint8)
-    return np.ndarray(shape, kind, memory.data, -memory.ctypes.data % _ALIGNMENT)
 
 
 def _row_ids(offsets: Array) -> Array:

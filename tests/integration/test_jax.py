@@ -28,7 +28,17 @@ def test_types_and_values_are_kept(kind):
         assert [x.tolist() for x in found] == cells.tolist()
 
 
-def test_on_the_cpu_jax_adopts_a_batch_as_it_leaves_its_block(monkeypatch):
+@pytest.mark.parametrize("batches_in_a_block", [1, 4])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda data: data,
+        lambda data: data.map(ds.vision.RandomHorizontalFlip(0)),
+        lambda data: data.map(np.abs),
+        lambda data: data.filter(lambda image: True).prefetch(),
+    ],
+)
+def test_on_the_cpu_jax_adopts_each_batch_without_a_copy(monkeypatch, batches_in_a_block, steps):
     adopted, put = [], jax.device_put
 
     def watched(array, device):
@@ -37,13 +47,14 @@ def test_on_the_cpu_jax_adopts_a_batch_as_it_leaves_its_block(monkeypatch):
         return result
 
     monkeypatch.setattr(jax, "device_put", watched)
-    ds.config._update(block_rows=4)
-    source = np.arange(64 * 1000, dtype=np.float32).reshape(64, 1000)
-    batches = list(ds.NumpySlicesDataset(source, shuffle=False).batch(2).with_output("jax"))
-    assert len(adopted) == 32
-    assert all(adopted)
+    ds.config._update(block_rows=batches_in_a_block)
+    source = np.arange(64 * 300, dtype=np.float32).reshape(64, 10, 10, 3)
+    data = steps(ds.NumpySlicesDataset(source, shuffle=False).batch(2))
+    batches = list(data.with_output("jax"))
+    assert adopted == [True] * 32
     expected, source[:] = source.copy(), 0
     assert np.array_equal(np.concatenate([x for (x,) in batches]), expected)
+    assert np._core.multiarray.get_handler_name() == "default_allocator"
 
 
 @pytest.mark.parametrize(
