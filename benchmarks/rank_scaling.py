@@ -45,7 +45,7 @@ def pipelines(folder):
         "indexed: augmented images": augmented(images),
         "indexed: Record tokens": record,
         "indexed: TFRecord tokens": tfrecord,
-        "stream: mix, then augment": augmented(ds.mix([images, images])),
+        "mix of indexed images, augmented": augmented(ds.mix([images, images])),
         "stream: packed Record tokens": record.pack(TOKENS),
     }
 

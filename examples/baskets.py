@@ -3,7 +3,7 @@
     python examples/baskets.py
 
 The data is synthetic, and is written to a Record file at the start. Each row is an order of 0 to 20
-products. Whether it is returned follows from hidden weights, which the model has to find.
+products. Whether it is returned follows from chance and from hidden weights, which the model finds.
 """
 
 import argparse

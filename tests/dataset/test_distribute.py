@@ -36,6 +36,10 @@ def mixed(stop="first"):
     return ds.mix([numbers(70), stream(50, first=100)], [2, 1], stop=stop)
 
 
+def indexed_mix(stop):
+    return ds.mix([numbers(40).map(jitter), numbers(7, first=100).repeat(3)], [2, 1], stop=stop)
+
+
 PIPELINES = {
     "indexed": lambda: numbers(53).map(jitter).batch(BATCH),
     "generator": lambda: stream(53).shuffle(7).map(jitter).batch(BATCH),
@@ -50,6 +54,17 @@ PIPELINES = {
     "shuffle of batches": lambda: numbers(53).batch(BATCH).shuffle(3).prefetch(2),
     "concat of batches": lambda: numbers(17).batch(BATCH) + stream(29, first=50).batch(BATCH),
     "mix to the last": lambda: mixed("last").batch(BATCH),
+    "indexed mix": lambda: indexed_mix("first").map(jitter).rename("x", "y").batch(BATCH),
+    "indexed mix to the last": lambda: indexed_mix("last").batch(BATCH),
+    "mix of batches": lambda: ds.mix(
+        [numbers(29).batch(BATCH), stream(29).batch(BATCH)], stop="last"
+    ),
+    "zip": lambda: numbers(29).zip(stream(40).rename("x", "y")).batch(BATCH),
+    "split": lambda: numbers(60).split([0.5, 0.5])[1].map(jitter).batch(BATCH),
+    "concatenating pack": lambda: numbers(99).map(tokens).pack(9, "concat").batch(BATCH),
+    "buckets": lambda: numbers(41).map(tokens).bucket_batch_by_length(["x"], [4], [24, BATCH]),
+    "by weight": lambda: numbers(41).map(tokens).batch_by_weight(40),
+    "per batch map": lambda: numbers(29).batch(BATCH, per_batch_map=lambda x, info: (x[::-1],)),
     "workers": lambda: numbers(53).map(jitter, num_parallel_workers=3).batch(BATCH),
 }
 every_pipeline = pytest.mark.parametrize("build", PIPELINES.values(), ids=PIPELINES)
@@ -108,11 +123,12 @@ def test_slices_join_into_the_batches_of_one_process(build, world_size):
 @every_pipeline
 def test_all_ranks_have_one_state_that_resumes_on_any_world_size(build):
     ds.config.set_seed(3)
-    alone = start(build())
+    data = build()
+    alone = start(data)
     expected = [*map(lists, alone), None, *map(lists, alone), None]
     state = None
     for number, batch in enumerate(expected):
-        ranks = ranks_of(build(), (4, 3, 2, 1)[number % 4])
+        ranks = ranks_of(data, (4, 3, 2, 1)[number % 4])
         for rank in ranks if state else ():
             rank.load_state_dict(json.loads(state))
         assert step(ranks) == batch
@@ -235,7 +251,19 @@ def test_on_indexed_input_a_rank_reads_and_maps_only_its_own_rows(tail, capsys):
     assert "repeated by every rank" not in explained(data, capsys)
 
 
-def test_behind_a_mix_maps_run_on_own_rows():
+def test_a_mix_of_indexed_inputs_reads_only_this_ranks_rows(capsys):
+    first, second = Logged(), Logged()
+    sources = [ds.GeneratorDataset(source, ["x"]) for source in (first, second)]
+    data = ds.mix(sources, [3, 1], stop="last").batch(BATCH).distribute(4, 1)
+    own = [x for batch in start(data) for x in batch["x"].tolist()]
+    assert len(own) == 24
+    assert sorted(first.rows + second.rows) == sorted(own)
+    repeated = [line for line in explained(data, capsys).splitlines() if "every rank" in line]
+    assert repeated
+    assert not any("Logged" in line for line in repeated)
+
+
+def test_behind_a_mix_of_streams_maps_run_on_own_rows():
     transform = Logged()
     data = mixed("last").map(transform).batch(BATCH).distribute(4, 1)
     assert [x for batch in start(data) for x in batch["x"].tolist()] == transform.rows

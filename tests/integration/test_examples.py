@@ -9,17 +9,27 @@ import pytest
 from tests.integration.torchrun import ENVIRONMENT, torchrun
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+OFFLINE = {"JAX_PLATFORMS": "cpu", "HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
 
 
 def python(script, *arguments):
     command = [sys.executable, *map(str, [script, *arguments])]
-    environment = os.environ | ENVIRONMENT | {"JAX_PLATFORMS": "cpu"}
+    environment = os.environ | ENVIRONMENT | OFFLINE
     return subprocess.run(command, capture_output=True, text=True, env=environment)
 
 
 def figures(name, job):
     assert job.returncode == 0, job.stderr
     return [float(figure) for figure in re.findall(rf"{name} ([\d.]+)", job.stdout)]
+
+
+def test_the_manuals_code_runs(tmp_path):
+    page = (EXAMPLES.parent / "docs" / "frameworks.md").read_text()
+    blocks = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
+    assert blocks
+    (tmp_path / "manual.py").write_text("\n".join(blocks))
+    job = python(tmp_path / "manual.py")
+    assert job.returncode == 0, job.stderr
 
 
 def test_image_classifier_learns():
