@@ -11,10 +11,11 @@ import harness
 
 TRIALS = 8
 PROGRAM = """
-import sys, time
+import signal, sys, time
 import numpy as np
 import feedline.dataset as ds
 
+signal.signal(signal.SIGINT, signal.default_int_handler)
 seconds = float(sys.argv[2])
 data = ds.NumpySlicesDataset(np.arange(1000), ["x"]).map(
     lambda x: time.sleep(seconds) or np.zeros(100_000),

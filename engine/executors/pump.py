@@ -5,6 +5,8 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 from .threads import join_or_abandon
@@ -23,8 +25,7 @@ class Pump(Generic[Item]):
     owner must call `close`.
     """
 
-    # Items pass without the lock. A side that must sleep raises its flag and then looks again, so
-    # the other side needs the lock only when it finds that flag raised.
+    # There is no lock, which would be slow, and which Ctrl-C could leave held.
 
     def __init__(
         self,
@@ -36,8 +37,8 @@ class Pump(Generic[Item]):
         # Each item comes with the total weight up to it. The thread pauses at a total of `_limit`.
         self._items: deque[tuple[Item, float]] = deque()
         self._limit = capacity
-        self._changed = threading.Condition()
-        self._consumer_sleeps = self._producer_sleeps = self._closed = False
+        self._consumer, self._producer = _Sleeper(), _Sleeper()
+        self._closed = False
         self._ending: BaseException | None = None
         self._thread = threading.Thread(
             target=self._fill, args=(source, weigh), name="feedline-pump", daemon=True
@@ -55,22 +56,25 @@ class Pump(Generic[Item]):
                 pass
             else:
                 self._limit = total + self._capacity
-                if self._producer_sleeps:
-                    self._wake()
+                if self._producer.sleeps:
+                    self._producer.wake()
                 return item
             self._await_item()
 
     def drain(self) -> list[Item]:
         """Like `next`, but takes every waiting item, and frees no room: `allow` does that."""
         self._await_item()
-        with self._changed:
-            return [self._items.popleft()[0] for _ in range(len(self._items))]
+        items = []
+        with suppress(IndexError):  # Another thread has closed the pump.
+            for _ in range(len(self._items)):
+                items.append(self._items.popleft()[0])
+        return items
 
     def allow(self, total: float) -> None:
         """Let the thread run until all its items, taken or not, weigh `total`."""
         self._limit = total
-        if self._producer_sleeps:
-            self._wake()
+        if self._producer.sleeps:
+            self._producer.wake()
 
     def ready(self) -> bool:
         """Whether an item is waiting."""
@@ -78,14 +82,13 @@ class Pump(Generic[Item]):
 
     def wait(self, timeout: float) -> bool:
         """Whether `next` would return at once, waiting up to `timeout` seconds for that."""
-        with self._changed:
-            return self._changed.wait_for(self._can_answer, timeout)
+        return self._consumer.sleep_until(self._can_answer, timeout)
 
     def close(self) -> None:
-        with self._changed:
-            was_closed, self._closed = self._closed, True
-            self._items.clear()
-            self._changed.notify_all()
+        was_closed, self._closed = self._closed, True
+        self._producer.wake()
+        self._consumer.wake()
+        self._items.clear()
         if not was_closed:
             join_or_abandon([self._thread])
 
@@ -97,21 +100,10 @@ class Pump(Generic[Item]):
             raise self._ending
 
     def _can_answer(self) -> bool:
-        self._consumer_sleeps = True
         return bool(self._items) or self._ending is not None or self._closed
 
     def _await_room(self, total: float) -> None:
-        def has_room() -> bool:
-            self._producer_sleeps = True
-            return total < self._limit or self._closed
-
-        with self._changed:
-            self._changed.wait_for(has_room)
-
-    def _wake(self) -> None:
-        with self._changed:
-            self._consumer_sleeps = self._producer_sleeps = False
-            self._changed.notify_all()
+        self._producer.sleep_until(lambda: total < self._limit or self._closed)
 
     def _fill(
         self, source: Callable[[], Iterable[Item]], weigh: Callable[[Item], float] | None
@@ -123,8 +115,8 @@ class Pump(Generic[Item]):
             for item in source():
                 total += 1 if weigh is None else weigh(item)
                 self._items.append((item, total))
-                if self._consumer_sleeps:
-                    self._wake()
+                if self._consumer.sleeps:
+                    self._consumer.wake()
                 if total >= self._limit:
                     self._await_room(total)
                 if self._closed:
@@ -136,7 +128,27 @@ class Pump(Generic[Item]):
         except BaseException as error:
             ending = error
         self._ending = ending
-        self._wake()
+        self._consumer.wake()
+
+
+class _Sleeper:
+    """One thread's wait. It says that it sleeps and then looks again, so no wake-up is lost."""
+
+    def __init__(self) -> None:
+        self.sleeps = False
+        self._bell: SimpleQueue[None] = SimpleQueue()
+
+    def wake(self) -> None:
+        self.sleeps = False
+        self._bell.put(None)
+
+    def sleep_until(self, is_ready: Callable[[], bool], timeout: float | None = None) -> bool:
+        with suppress(Empty):
+            while not is_ready():
+                self.sleeps = True
+                if not is_ready():
+                    self._bell.get(timeout=timeout)
+        return is_ready()
 
 
 def wait_while_wanted(wait: Callable[[float], Item]) -> Item:

@@ -19,7 +19,7 @@ from tests.processes import eventually, is_gone, running
 PROMPT_SECONDS = 20
 
 STUCK = """
-    import ctypes, sys, time
+    import ctypes, signal, sys, time
     import numpy as np
     import feedline.dataset as ds
 
@@ -29,6 +29,7 @@ STUCK = """
             ctypes.PyDLL(None).sleep(600) if place == "processes" else time.sleep(600)
         return np.zeros(1 << 18)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     place, ending = sys.argv[1:]
     data = ds.NumpySlicesDataset(np.arange(99), ["x"], shuffle=False).map(
         work,
@@ -84,39 +85,41 @@ def test_a_program_exits_with_a_live_iterator_and_stuck_workers(tmp_path, place,
         assert errors.count("Traceback") == 1 and errors.endswith("'the step failed'\n")
 
 
-@pytest.mark.parametrize("processes", [False, True])
-def test_ctrl_c_at_any_moment_can_be_caught_and_loses_no_row(tmp_path, processes):
+@pytest.mark.parametrize(("place", "presses"), [("threads", 80), ("prefetch", 80), ("fork", 20)])
+def test_ctrl_c_at_any_moment_leaves_no_worker_and_keeps_the_place(tmp_path, place, presses):
     script = """
         import random, signal, sys, threading, time
         import numpy as np, psutil
         import feedline.dataset as ds
 
-        def interrupt(*_):
-            raise KeyboardInterrupt
-
-        signal.signal(signal.SIGALRM, interrupt)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+        place, presses = sys.argv[1], int(sys.argv[2])
         ds.config.set_multiprocessing_start_method("fork")
-        data = ds.NumpySlicesDataset(np.arange(100_000), ["x"], shuffle=False)
-        data = data.map(abs, num_parallel_workers=2, python_multiprocessing=sys.argv[1] == "True")
-        rows = data.batch(10).create_tuple_iterator(output_numpy=True)
-        next(rows)
-        for _ in range(25):
+        ds.config.set_memory_budget(2**20)  # Small blocks keep the engine busy.
+        data = ds.NumpySlicesDataset(np.arange(2**18).reshape(32, -1), ["x"], shuffle=False)
+        data = data.map(abs, num_parallel_workers=2, python_multiprocessing=place == "fork")
+        data = data.repeat().prefetch() if place == "prefetch" else data.repeat()
+        rows = data.create_tuple_iterator(output_numpy=True)
+        seen = next(rows)[0][0] >> 13
+        for _ in range(presses):
             try:
-                signal.setitimer(signal.ITIMER_REAL, random.uniform(0.001, 0.03))
-                while True:
-                    list(rows)
+                longest = 0.03 if place == "fork" else 0.003
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(0.0001, longest))
+                # Python itself discards an interrupt that lands in a finalizer.
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    seen = next(rows)[0][0] >> 13
             except KeyboardInterrupt:
                 pass
-            # What comes next is what the state says: the iterator has not lost its place.
-            twin = data.batch(10).create_tuple_iterator(output_numpy=True)
-            twin.load_state_dict(rows.state_dict())
-            assert np.array_equal(next(rows, 0), next(twin, 0))
-        rows.release(), twin.release()
+            # The row that was on its way into `seen` has been delivered.
+            before, seen = seen, next(rows)[0][0] >> 13
+            assert (seen - before) % 32 in (1, 2)
+        rows.release()
         while threading.active_count() > 1 or psutil.Process().children():
             time.sleep(0.01)
     """
-    with running(tmp_path, script, processes) as process:
-        _, errors = process.communicate(timeout=100)
+    with running(tmp_path, script, place, presses) as process:
+        _, errors = process.communicate(timeout=60)
     assert process.returncode == 0, errors
 
 

@@ -8,11 +8,12 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import traceback
 import weakref
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeAlias
 
 from ...kernels.process import die_with
@@ -44,11 +45,11 @@ class Child:
     def __init__(self, main: Main, *, fork: bool, share: Sequence[int] = ()) -> None:
         ours, theirs = socket_pair(socket.SOCK_STREAM)
         self.channel = Channel(ours, in_child=False)
-        with theirs:
+        with _ctrl_c_deferred(), theirs:
             self._process = _Fork(main, theirs) if fork else _spawn(theirs, share)
-        self.pid = self._process.pid
-        self._stop = weakref.finalize(self, _stop, self._process, self.channel, os.getpid())
+            self._stop = weakref.finalize(self, _stop, self._process, self.channel, os.getpid())
         self._stop.atexit = False  # Its owner may still be watching it, and would see a death.
+        self.pid = self._process.pid
         if not fork:
             with suppress(EOFError):  # The first `receive` will tell.
                 self.channel.send((sys.argv, main))
@@ -82,6 +83,23 @@ def flush_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError, OSError, ValueError):
             stream.flush()
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Python discards an exception in a fork's hooks, and one just after would lose the child."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed = []
+    signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            handler(signal.SIGINT, None)
 
 
 def _spawn(connection: socket.socket, share: Sequence[int]) -> subprocess.Popen[bytes]:
