@@ -92,8 +92,12 @@ def test_ctrl_c_at_any_moment_leaves_no_worker_and_keeps_the_place(tmp_path, pla
         import numpy as np, psutil
         import feedline.dataset as ds
 
+        def press(*_):
+            pressed.append(True)
+            signal.raise_signal(signal.SIGINT)
+
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+        signal.signal(signal.SIGALRM, press)
         place, presses = sys.argv[1], int(sys.argv[2])
         ds.config.set_multiprocessing_start_method("fork")
         ds.config.set_memory_budget(2**20)  # Small blocks keep the engine busy.
@@ -103,11 +107,11 @@ def test_ctrl_c_at_any_moment_leaves_no_worker_and_keeps_the_place(tmp_path, pla
         rows = data.create_tuple_iterator(output_numpy=True)
         seen = next(rows)[0][0] >> 13
         for _ in range(presses):
+            pressed, longest = [], 0.03 if place == "fork" else 0.003
             try:
-                longest = 0.03 if place == "fork" else 0.003
                 signal.setitimer(signal.ITIMER_REAL, random.uniform(0.0001, longest))
                 # Python itself discards an interrupt that lands in a finalizer.
-                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                while not pressed:
                     seen = next(rows)[0][0] >> 13
             except KeyboardInterrupt:
                 pass
