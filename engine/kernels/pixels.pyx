@@ -12,8 +12,8 @@ import numpy as np
 cnp.import_array()
 
 cdef extern from "include/vision/render.h" nogil:
-    bint HAS_AVX2
-    bint use_avx2
+    bint HAS_AVX2, HAS_AVX512
+    bint use_avx2, use_avx512
 
     ctypedef enum Outcome:
         RENDERED, OUT_OF_MEMORY, BAD_JPEG
@@ -47,10 +47,12 @@ cdef extern from "include/vision/render.h" nogil:
 
     bint bind_libjpeg(JpegDecoder *decoder, const char *path)
     bint measure_jpeg(JpegDecoder *decoder, const uint8_t *file, size_t size, int64_t *shape)
+    void complete_style(Style *style)
     Outcome render_job(Workspace *space, const Job *job, const Style *style)
     void release_workspace(Workspace *space)
 
-use_avx2 = HAS_AVX2 and os.environ.get("FEEDLINE_PORTABLE_KERNELS") != "1"
+if os.environ.get("FEEDLINE_PORTABLE_KERNELS") != "1":
+    use_avx2, use_avx512 = HAS_AVX2, HAS_AVX512
 
 cdef bint is_bound = False
 
@@ -146,6 +148,7 @@ def render(
     if table is not None:
         style.output_bytes = table.itemsize
         style.table = cell_address([table], 0, style.channels * 256 * style.output_bytes)
+    complete_style(&style)
 
     cdef Batch batch = Batch(rows)
     cdef Job *job

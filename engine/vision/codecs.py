@@ -62,7 +62,7 @@ def measure(files: list[Array]) -> Array:
 
 
 def check_limit(sizes: Array) -> None:
-    areas = sizes.prod(axis=1, dtype=np.float64)
+    areas = sizes[:, 0].astype(np.float64) * sizes[:, 1]
     if areas.max() > MAX_PIXELS:
         height, width = sizes[areas.argmax()]
         raise ValueError(

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,15 +19,14 @@ from ..blocks import columns
 from ..blocks.columns import Column
 from ..kernels import pixels
 from . import codecs
-from .sources import Sources, checked_numbers
+from .sources import Layout, Sources, checked_numbers
 
 # The numbers by which the pixel kernel knows them.
 NEAREST = 0
 BORDERS = ("constant", "edge", "reflect", "symmetric")
 
 
-@dataclass(frozen=True)
-class Images:
+class Images(NamedTuple):
     """The `length` pixels from `start` are stretched to `scaled`, and the `size` from `offset` are
     shown, perhaps `flipped`. Each of these arrays holds a (y, x) pair for every row.
     """
@@ -63,8 +62,8 @@ class Images:
         size = np.broadcast_to(size, self.size.shape)
         corner = np.where(self.flipped, self.size - size - corner, corner)
         if self.method is None and self.border is None:
-            return replace(self, start=self.start + corner, length=size, scaled=size, size=size)
-        return replace(self, offset=self.offset + corner, size=size)
+            return self._replace(start=self.start + corner, length=size, scaled=size, size=size)
+        return self._replace(offset=self.offset + corner, size=size)
 
     def pad(self, before: Array, after: Array, border: str, fill: Sequence[int]) -> Images:
         if not before.any() and not after.any():
@@ -74,15 +73,15 @@ class Images:
         size = self.size + before + after
         codecs.check_limit(size)
         offset = -np.where(self.flipped, after, before)
-        pixel = self._pixel(fill) if border == "constant" else None
-        return replace(self, offset=offset, size=size, border=border, fill=pixel)
+        pixel = _pixel(tuple(fill), self.sources.layout) if border == "constant" else None
+        return self._replace(offset=offset, size=size, border=border, fill=pixel)
 
     def resize(self, size: Array, method: int) -> Images:
         if self.method is not None or self.border or self.table is not None or self.flipped.any():
             return self._flushed().resize(size, method)
         size = np.broadcast_to(size, self.size.shape)
         codecs.check_limit(size)
-        resized = replace(self, scaled=size, size=size, method=method)
+        resized = self._replace(scaled=size, size=size, method=method)
         if method == NEAREST or self.sources.layout.dtype == np.uint8:
             return resized
         return Images.of(resized._rendered_as_doubles())
@@ -90,16 +89,16 @@ class Images:
     def flip(self, axis: int, chosen: Array) -> Images:
         flipped = self.flipped.copy()
         flipped[:, axis] ^= chosen
-        return replace(self, flipped=flipped)
+        return self._replace(flipped=flipped)
 
     def transpose(self) -> Images:
         """Put the channels before the height and width."""
-        return replace(self, planar=True)
+        return self._replace(planar=True)
 
     def with_channel_axis(self) -> Images:
         layout = self.sources.layout
         layout = layout._replace(channels=(layout.channel_count,))
-        return replace(self, sources=self.sources._replace(layout=layout))
+        return self._replace(sources=self.sources._replace(layout=layout))
 
     def render(self) -> Array | list[Array]:
         """New arrays: a single one if all the images have one size."""
@@ -150,15 +149,7 @@ class Images:
         double = np.dtype(np.float64)
         cells = map_arrays(self.sources.cells, lambda array: array.astype(double))
         sources = self.sources._replace(cells=cells, layout=layout._replace(dtype=double))
-        return map_arrays(replace(self, sources=sources).render(), partial(_round, layout.dtype))
-
-    def _pixel(self, fill: Sequence[int]) -> Array:
-        dtype, count = self.sources.layout.dtype, self.sources.layout.channel_count
-        if count == 1 or len(set(fill)) == 1:
-            fill = [fill[0]] * count
-        if len(fill) != count:
-            raise ValueError(f"fill_value has {len(fill)} values, but the image {count} channels.")
-        return arrays.cast_exactly(np.array(fill), dtype)
+        return map_arrays(self._replace(sources=sources).render(), partial(_round, layout.dtype))
 
 
 def rendered(value: Images | Column) -> Column:
@@ -170,6 +161,16 @@ def map_arrays(column: Column, function: Callable[[Array], Array]) -> Array | li
     if isinstance(column, np.ndarray):
         return function(checked_numbers(column))
     return [function(checked_numbers(cell)[None])[0, ...] for cell in columns.views(column)]
+
+
+@lru_cache(maxsize=64)
+def _pixel(fill: tuple[int, ...], layout: Layout) -> Array:
+    count = layout.channel_count
+    if count == 1 or len(set(fill)) == 1:
+        fill = fill[:1] * count
+    if len(fill) != count:
+        raise ValueError(f"fill_value has {len(fill)} values, but the image {count} channels.")
+    return arrays.cast_exactly(np.array(fill), layout.dtype)
 
 
 def _round(dtype: DType, values: Array) -> Array:

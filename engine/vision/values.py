@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -32,7 +31,7 @@ def map_values(
         table = value.table
         if table is None:
             table = _EVERY_BYTE[:, None].repeat(value.sources.layout.channel_count, axis=1)
-        return replace(value, table=function(table))
+        return value._replace(table=function(table))
     return map_arrays(rendered(value), partial(_with_channels_last, function, planar))
 
 

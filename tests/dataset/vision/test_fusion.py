@@ -89,6 +89,18 @@ def test_padding_and_flips_equal_numpys(padding, border, dtype, channels):
     assert_identical(mapped(image[None], steps)[0], padded[:, ::-1].transpose(2, 0, 1))
 
 
+@pytest.mark.parametrize("width", [31, 32, 33, 64, 77])
+@pytest.mark.parametrize("flip", [0, 1])
+@pytest.mark.parametrize("margin", [0, 5])
+def test_normalized_planes_equal_numpys(width, flip, margin):
+    image = np.random.default_rng(0).integers(256, size=(40, width, 3), dtype=np.uint8)
+    mean, std = np.float32([120, 110, 100]), np.float32([58.4, 57.1, 57.4])
+    padded = np.pad(image, [(margin, margin), (margin, margin), (0, 0)], constant_values=9)
+    expected = ((padded[:, :: -1 if flip else 1] - mean) / std).transpose(2, 0, 1)
+    steps = [vision.Pad(margin, 9), vision.RandomHorizontalFlip(flip), vision.Normalize(mean, std)]
+    assert_identical(mapped(image[None], [*steps, vision.HWC2CHW()])[0], expected)
+
+
 def test_decoding_a_crop_is_decoding_and_then_cropping():
     files = list(jpegs().values())
     with ds.config._changed(optimize=False):
@@ -164,7 +176,8 @@ def test_portable_kernels_give_the_same_bytes():
 
 def samples():
     crops = [vision.RandomCropDecodeResize(50, interpolation=method) for method in Inter]
-    return b"".join(np.stack(mapped(list(jpegs().values()), crop)).tobytes() for crop in crops)
+    batches = [mapped(list(jpegs().values()), [crop, vision.ToTensor()]) for crop in crops]
+    return np.array(batches).tobytes()
 
 
 def test_neither_input_nor_earlier_output_is_written_to():

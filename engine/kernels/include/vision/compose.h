@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "patch.h"
+#include "wide_lookup.h"
 
 enum { CONSTANT, EDGE, REFLECT, SYMMETRIC };
 
@@ -20,7 +20,16 @@ typedef struct {
     /* For images of bytes: 256 values for each channel, or NULL to leave values as they are. */
     const uint8_t *table;
     int64_t output_bytes; /* of one value */
+    int is_wide;
+    WideTable wide_table;
 } Style;
+
+/* Fill in the last two fields from the others. */
+static void complete_style(Style *style) {
+    int is_planar_rgb = style->planar && style->channels == 3;
+    style->is_wide = use_avx512 && is_planar_rgb && style->table && style->output_bytes == 4;
+    if (style->is_wide) widen_table(style->table, &style->wide_table);
+}
 
 /* The stretched pixels that the window needs. There is always at least one. */
 static Span visible(const Axis *axis, int border) {
@@ -40,22 +49,32 @@ static inline int64_t through_border(int64_t position, int64_t size, int border)
     return position < size ? position : period - position - (border == SYMMETRIC);
 }
 
-/* One row of the window, before flipping. A row with some border is put together in `line`. */
-ALWAYS_INLINE const uint8_t *window_row(Patch patch, int64_t y, const Axis *x, const Style *style,
-                                        int64_t pixel_bytes, uint8_t *line) {
-    int64_t begin = clamp(-x->offset, 0, x->size), end = clamp(x->scaled - x->offset, begin, x->size);
-    if (y < 0) begin = end = 0;
-    if (end - begin == x->size) return pixel_at(patch, y, x->offset, pixel_bytes);
-    if (end > begin)
-        memcpy(line + begin * pixel_bytes, pixel_at(patch, y, x->offset + begin, pixel_bytes),
-               (end - begin) * pixel_bytes);
-    Span margins[2] = {{0, begin}, {end, x->size}};
-    for (int side = 0; side < 2; side++)
-        for (int64_t i = margins[side].begin; i < margins[side].end; i++) {
-            int64_t shown = through_border(x->offset + i, x->scaled, style->border);
-            const uint8_t *pixel = y < 0 || shown < 0 ? style->fill : pixel_at(patch, y, shown, pixel_bytes);
-            memcpy(line + i * pixel_bytes, pixel, pixel_bytes);
-        }
+/* Put the pixels `which` of a row of the window into `line`, one by one. */
+ALWAYS_INLINE void paint_border(Patch patch, int64_t y, const Axis *x, Span which,
+                                const Style *style, int64_t pixel_bytes, uint8_t *line) {
+    for (int64_t i = which.begin; i < which.end; i++) {
+        int64_t shown = y < 0 ? -1 : through_border(x->offset + i, x->scaled, style->border);
+        const uint8_t *pixel = shown < 0 ? style->fill : pixel_at(patch, y, shown, pixel_bytes);
+        memcpy(line + i * pixel_bytes, pixel, pixel_bytes);
+    }
+}
+
+/* One row of the window, before flipping. A row with some border is put together in `line`, where
+ * constant margins last from the first row on. */
+ALWAYS_INLINE const uint8_t *window_row(Patch patch, int64_t y, const Axis *x, Span inside,
+                                        int is_first, const Style *style, int64_t pixel_bytes,
+                                        uint8_t *line) {
+    if (y >= 0 && length_of(inside) == x->size) return pixel_at(patch, y, x->offset, pixel_bytes);
+    if (is_first || style->border != CONSTANT) {
+        paint_border(patch, y, x, (Span){0, inside.begin}, style, pixel_bytes, line);
+        paint_border(patch, y, x, (Span){inside.end, x->size}, style, pixel_bytes, line);
+    }
+    if (y < 0) {
+        paint_border(patch, y, x, inside, style, pixel_bytes, line);
+    } else if (length_of(inside)) {
+        const uint8_t *pixels = pixel_at(patch, y, x->offset + inside.begin, pixel_bytes);
+        memcpy(line + inside.begin * pixel_bytes, pixels, length_of(inside) * pixel_bytes);
+    }
     return line;
 }
 
@@ -69,14 +88,23 @@ ALWAYS_INLINE void compose_as(Patch patch, const Axis *y, const Axis *x, const S
     int64_t pixel_step = (style->planar ? 1 : channels) * output_bytes;
     int64_t channel_step = (style->planar ? y->size * width : 1) * output_bytes;
     int is_copy = !has_table && !x->flipped && pixel_step == pixel_bytes;
+    int64_t margin = clamp(-x->offset, 0, width);
+    Span inside = {margin, clamp(x->scaled - x->offset, margin, width)};
     for (int64_t row = 0; row < y->size; row++) {
         int64_t position = y->offset + (y->flipped ? y->size - 1 - row : row);
         int64_t shown = through_border(position, y->scaled, style->border);
-        const uint8_t *in = window_row(patch, shown, x, style, pixel_bytes, line);
+        const uint8_t *in = window_row(patch, shown, x, inside, row == 0, style, pixel_bytes, line);
         if (is_copy) {
             out = (uint8_t *)memcpy(out, in, width * pixel_bytes) + width * pixel_bytes;
             continue;
         }
+#ifdef __x86_64__
+        if (style->is_wide && width >= WIDE_PIXELS) {
+            look_up_row(&style->wide_table, in, width, x->flipped != 0, out, channel_step);
+            out += width * pixel_step;
+            continue;
+        }
+#endif
         if (x->flipped) in += (width - 1) * pixel_bytes;
         for (int64_t i = 0; i < width; i++, out += pixel_step)
             for (int64_t channel = 0; channel < channels; channel++) {

@@ -195,15 +195,15 @@ static void blend_row(const Columns *columns, const uint8_t *row, int16_t *line)
 }
 
 /* Written so that compilers vectorize it for any processor. */
-static void blend_lines(const int16_t *upper, int16_t upper_weight, const int16_t *lower,
-                        int16_t lower_weight, int64_t count, uint8_t *restrict out) {
+ALWAYS_INLINE void blend_lines(const int16_t *upper, int16_t upper_weight, const int16_t *lower,
+                               int16_t lower_weight, int64_t count, uint8_t *restrict out) {
     for (int64_t i = 0; i < count; i++) {
         int16_t above = (upper[i] * upper_weight) >> 16, below = (lower[i] * lower_weight) >> 16;
         out[i] = (uint16_t)(above + below + 2) >> 2;
     }
 }
 
-static int resize_linear(Resampler *plan, Patch source, int64_t channels, uint8_t *out) {
+ALWAYS_INLINE int resize_linear(Resampler *plan, Patch source, int64_t channels, uint8_t *out) {
     const Taps *y = &plan->y, *x = &plan->x;
     int64_t width = length_of(x->output), line_size = width * channels + VECTOR_SLACK;
     int32_t *offsets = reserve(&plan->lines, 2 * width * 6 + 2 * line_size * sizeof(int16_t));
@@ -232,6 +232,10 @@ static int resize_linear(Resampler *plan, Patch source, int64_t channels, uint8_
     return 1;
 }
 
+WITH_AVX2 static int resize_linear_rgb(Resampler *plan, Patch source, uint8_t *out) {
+    return resize_linear(plan, source, 3, out);
+}
+
 /* Replace `patch`, which covers the planned source, with the planned output. Values are bytes or
  * doubles, or anything for NEAREST. Returns 0 if memory runs out. */
 static int resample(Resampler *plan, int64_t channels, int64_t value_bytes, Patch *patch) {
@@ -242,7 +246,9 @@ static int resample(Resampler *plan, int64_t channels, int64_t value_bytes, Patc
         resize_nearest(plan, *patch, channels * value_bytes, out);
     } else if (plan->method == LINEAR && value_bytes == 1 &&
                length_of(plan->x.source) * channels < INT32_MAX - 8) {
-        if (!resize_linear(plan, *patch, channels, out)) return 0;
+        int is_done = use_avx2 && channels == 3 ? resize_linear_rgb(plan, *patch, out)
+                                                : resize_linear(plan, *patch, channels, out);
+        if (!is_done) return 0;
     } else {
         int64_t values = length_of(plan->x.source) * channels + VECTOR_SLACK;
         double *line = reserve(&plan->lines, values * sizeof *line);
