@@ -22,7 +22,7 @@ class Output:
         return pieces
 
     def rows(self, block: Block) -> Iterator[tuple[Any, ...]]:
-        """A staged block's rows, for the user to keep. Nothing reads the block again."""
+        """The block's rows, for the user to keep. Nothing reads the block again."""
         raise NotImplementedError
 
 

@@ -42,9 +42,19 @@ class TorchOutput(Output):
         return _one_ahead(pieces, runtime.own(Link, partial(kind, self.device)))
 
     def rows(self, block: Block) -> Iterator[tuple[Any, ...]]:
-        if self.device.type != "cpu":
-            return zip(*block.columns.values(), strict=True)
-        return zip(*(_converted(c, torch.from_numpy) for c in block.columns.values()), strict=True)
+        return zip(*map(self._cells, block.columns.values()), strict=True)
+
+    def _cells(self, column: Column) -> Iterator[Any]:
+        if self.device.type == "cpu":
+            return _converted(column, torch.from_numpy)
+        if isinstance(column, list) and isinstance(column[0], OnDevice):
+            return (moved.cell for moved in column)
+        # A row that was looked up by its index has not been staged.
+        return _converted(column, lambda array: torch.from_numpy(array).to(self.device))
+
+
+class OnDevice(NamedTuple):
+    cell: Any
 
 
 class Sent(NamedTuple):
@@ -77,7 +87,10 @@ class Link:
             tensors.append(self._copy_tensor(torch.from_numpy(array)))
             return tensors[-1]
 
-        moved: dict[str, Column] = {n: [*_converted(c, move)] for n, c in block.columns.items()}
+        moved: dict[str, Column] = {
+            name: list(map(OnDevice, _converted(column, move)))
+            for name, column in block.columns.items()
+        }
         return Sent(piece._replace(block=Block(moved, len(block), block.faults)), tensors)
 
     def _copy_tensor(self, tensor: Any) -> Any:

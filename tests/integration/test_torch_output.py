@@ -114,6 +114,7 @@ def test_every_form_reaches_the_device(device):
     for cell in (np.ones(3), ds.Ragged.from_rows([[1], [2, 3]]), ds.Sparse([1.0], [2], [4])):
         assert delivered(cell, device).device.type == device
     assert delivered("text", device) == "text"
+    assert ds.NumpySlicesDataset([1]).with_output("torch", device)[0][0].device.type == device
 
 
 @devices
