@@ -77,7 +77,7 @@ def brief(cell: Any) -> str:
     if not isinstance(cell, np.ndarray | Ragged):
         return str(cell)
     if not cell.shape:
-        return brief(cell[()])  # type: ignore[index]
+        return brief(cell[()])
     count = cell.size if isinstance(cell, np.ndarray) else len(cell)
     if count <= _SHOWN_ITEMS and len(cell) <= _SHOWN_ITEMS:
         return f"[{', '.join(map(brief, cell))}]"

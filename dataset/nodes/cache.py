@@ -33,7 +33,7 @@ def cache(data: Tree, path: object, key: object) -> Node:
         )
 
     def lower(site: Site) -> Operator:
-        return Cache(site.name, site.inputs, seed, plan_of(data), store, config._current())
+        return Cache(site.name, site.inputs, seed, key, plan_of(data), store, config._current())
 
     return Node("cache", lower, {"seed": seed if frozen else None}, freezes_order=True)
 

@@ -54,7 +54,7 @@ class RecordWriter(Writer):
         self._held_bytes += size
         if size > _HELD_BYTES:
             # A row that is too large must fail now, and alone.
-            self._hand_over()
+            self._hand_over(may_refuse=True)
 
     def _append_block(self, block: Block) -> None:
         self._builder.add(block)
@@ -67,7 +67,7 @@ class RecordWriter(Writer):
         self._flush()
         self._builder.finish(self._specs)
 
-    def _hand_over(self) -> None:
+    def _hand_over(self, may_refuse: bool = False) -> None:
         held, self._held, self._held_bytes = self._held, cell_math.collector(list(self._names)), 0
         if not held.count:
             return
@@ -75,7 +75,7 @@ class RecordWriter(Writer):
             columns = dict(zip(self._names, cell_math.collected(held), strict=True))
             self._builder.add(Block(columns, held.count))
         except BaseException as error:
-            if held.count > 1 or not isinstance(error, SchemaError):
+            if not (may_refuse and isinstance(error, SchemaError)):
                 # Rows that were accepted are gone, so the file must never appear.
                 self._draft.discard()
             raise

@@ -117,7 +117,7 @@ def _object_parts(value: Any) -> list[Any]:
     own = [vars(kind) for kind in type(value).__mro__ if kind.__module__ != "builtins"]
     methods = [m for space in own for m in space.values() if isinstance(m, FunctionType)]
     later = [method.__code__ for method in methods if method.__name__ != "__init__"]
-    attributes = object.__getstate__(value) if hasattr(type(value), "__weakref__") else None
+    attributes: Any = object.__getstate__(value) if hasattr(type(value), "__weakref__") else None
     if isinstance(attributes, tuple):
         attributes = (attributes[0] or {}) | attributes[1]
     return [methods, _constants(attributes or {}, later)]

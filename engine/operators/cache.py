@@ -24,6 +24,8 @@ class Cache(Operator):
     """
 
     seed: int
+    # Here so that a later cache, whose identity covers these fields, changes with it.
+    key: str | None
     plan: Plan = field(compare=False)
     store: Store = field(compare=False)
     settings: Settings = field(compare=False)

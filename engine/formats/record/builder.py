@@ -18,11 +18,10 @@ from .layout import Dims, Group, Layout, Stored, widened
 
 MOST_ROW_BYTES = 1 << 31
 
-# Shuffling by chunks holds 16 at once. Large rows get larger chunks, so that the index stays small.
-_CHUNK_BYTES = 1 << 20
-_CHUNK_ROWS = 1 << 12
-_FEW_ROWS = 64
-_FEW_ROWS_CHUNK_BYTES = 1 << 23
+# A chunk ends once it has this many rows and bytes, by any one pair. Shuffling by chunks holds 16,
+# and is fastest if they fit the CPU's cache; but each costs an entry of the index, or a request.
+_FULL_CHUNKS = ((1, 1 << 22), (1 << 10, 1 << 18), (1 << 12, 0))
+_MOST_CHUNK_ROWS = _FULL_CHUNKS[-1][0]
 
 # A column wider than this has pages of its own, which a projection can pass over. Narrower ones
 # share theirs, so that a row of many small values takes one read and not one for each.
@@ -127,13 +126,12 @@ def _joined(parts: Sequence[Ragged]) -> Ragged:
 
 def _is_full(rows: Any, nbytes: Any) -> Any:
     """Of one count and size, or of arrays of them."""
-    is_large = (nbytes >= _CHUNK_BYTES) & (rows >= _FEW_ROWS)
-    return is_large | (rows >= _CHUNK_ROWS) | (nbytes >= _FEW_ROWS_CHUNK_BYTES)
+    return np.any([(rows >= least) & (nbytes >= size) for least, size in _FULL_CHUNKS], axis=0)
 
 
 def _chunk_ends(sizes: Array, last: bool) -> Iterator[int]:
     start = 0
-    while len(coming := sizes[start : start + _CHUNK_ROWS]):
+    while len(coming := sizes[start : start + _MOST_CHUNK_ROWS]):
         full = _is_full(np.arange(1, len(coming) + 1), coming.cumsum())
         if not (full[-1] or last):
             return

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgpack
 import numpy as np
 
+from ....schema import dtype
 from ....schema.column import ColumnSpec, conform
 from ....schema.errors import CorruptRecordError, PipelineError, SchemaError
 from ....schema.schema import Schema
@@ -27,6 +28,7 @@ MOST_DIMS = 32
 
 _HEADER = struct.Struct("<8sII")
 _TRAILER = struct.Struct("<II8s")
+_TYPES = [type_name(getattr(dtype, name)) for name in dtype.__all__]
 _MOST_CHUNK_ROWS = 1 << 16
 _MOST_SIZE = (1 << 32) - 1
 # No deflate stream grows by more.
@@ -148,7 +150,7 @@ def _column(entry: Any) -> ColumnSpec:
     name, kind, sparse = entry["name"], entry["type"], entry["sparse"]
     shape = _dims(entry["shape"], 2**63 - 1 if sparse else _MOST_SIZE)
     rank = _number(entry["ragged_rank"], 0, MOST_RAGGED_RANK, "a ragged rank")
-    if not isinstance(kind, str) or not kind.isalnum():
+    if kind not in _TYPES:
         raise ValueError(f"{kind!r} is not the name of a type")
     schema, written_out = Schema(), None if shape is None else (-1,) * rank + shape
     schema.add_column(name, kind, written_out, ragged_rank=rank, sparse=sparse)

@@ -69,7 +69,7 @@ class RecordFormat(ChunkFormat):
             if stored is None:
                 default = column_math.from_cells([conform(None, spec)])
                 columns[spec.name] = column_math.take(default, np.zeros(len(block), np.int64))
-            elif stored.fits(spec):
+            elif stored.spec is spec or stored.fits(spec):
                 columns[spec.name] = block.columns[spec.name]
             else:
                 columns[spec.name] = _converted(block.columns[spec.name], spec, faults)
@@ -125,7 +125,7 @@ def _damage(found: segments.Found, names: list[str]) -> Iterator[Fault]:
 
 
 def _converted(column: Column, spec: ColumnSpec, faults: list[Fault]) -> Column:
-    """A column that was written under another schema. Cells that do not fit are added to `faults`."""
+    """A column that was written under another schema. Cells that do not fit go to `faults`."""
     if not isinstance(column, list):
         try:
             cast: Column = ragged.map_values(column, lambda v: arrays.cast_exactly(v, spec.dtype))

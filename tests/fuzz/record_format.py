@@ -1,0 +1,150 @@
+"""Damages Record files behind their checksums. The reader must give sound rows, or refuse them.
+
+run_record.sh runs it under the sanitizers. Usage: record_format.py KERNEL_FOLDER SECONDS SEED
+"""
+
+import copy
+import importlib.util
+import random
+import sys
+import tempfile
+import time
+from collections import Counter
+from itertools import count, takewhile
+from pathlib import Path
+
+NUMBERS = [0, 1, 2, 3, 4, 7, 8, 255, 2**16, 2**31, 2**32 - 1]
+VALUES = [*NUMBERS, -1, -2, 2**32, 2**63 - 1, 2**64 - 1, None, True, 1.5, b"", {}, [], [0], [-1]]
+VALUES += ["zlib", "bool", "string", "bytes", "int64", "uint8", [-1, -1], [2**32 - 1] * 3 + [0]]
+
+
+def fuzz(folder, seed, rounds):
+    import feedline.dataset as ds
+
+    chance, outcomes, path = random.Random(seed), Counter(), folder / "fuzzed"
+    samples = list(_samples(folder))
+    for _ in rounds:
+        path.write_bytes(_damaged(*copy.deepcopy(chance.choice(samples)), chance))
+        try:
+            _read(path, chance)
+            outcomes["read"] += 1
+        except ds.CorruptRecordError:
+            outcomes["refused"] += 1
+    return outcomes
+
+
+def _samples(folder):
+    from feedline.schema.schema import schema_of
+    from tests.engine.formats.record import specification
+    from tests.engine.formats.record.samples import GOLDEN, written
+
+    specs = list(GOLDEN.schema())
+    for number, columns in enumerate([specs, *zip(specs)]):
+        rows = [
+            {spec.name: GOLDEN.row(n)[spec.name] for spec in columns} for n in range(1018, 1036)
+        ]
+        for compression in (None, "zlib"):
+            path = written(
+                folder / f"{number}-{compression}", schema_of(columns), rows, compression
+            )
+            yield specification.take_apart(path.read_bytes())
+
+
+def _damaged(footer, chunks, chance):
+    from tests.engine.formats.record import specification
+
+    if chance.random() < 0.35:
+        return specification.put_together(footer, chunks, lambda f: _edit_footer(f, chance))
+    group = chance.randrange(len(chunks[0]))
+    pages, segment = chunks[0][group], footer["chunks"][0][2][group]
+    page = chance.randrange(len(pages))
+    if segment[3] and chance.random() < 0.8:
+        pages[page] = specification.deflated(_edited(specification.inflated(pages[page]), chance))
+    else:
+        pages[page] = _edited(pages[page], chance)
+    content = specification.put_together(footer, chunks)
+    return (
+        content[:16] + _edited(content[16:40], chance) + content[40:]
+        if chance.random() < 0.1
+        else content
+    )
+
+
+def _edited(data, chance):
+    data = bytearray(data)
+    for _ in range(chance.choice([1, 1, 2, 4])):
+        at, other = (chance.randrange(len(data) + 1) // 4 * 4 for _ in range(2))
+        match chance.randrange(6):
+            case 0 if data:
+                data[chance.randrange(len(data))] = chance.randrange(256)
+            case 1:
+                data[at : at + chance.randrange(9)] = chance.randbytes(chance.randrange(9))
+            case 2 | 3:
+                data[at : at + 4], data[other : other + 4] = (
+                    data[other : other + 4],
+                    data[at : at + 4],
+                )
+            case _:
+                data[at : at + 4] = chance.choice(NUMBERS).to_bytes(4, "little")
+    return bytes(data)
+
+
+def _edit_footer(footer, chance):
+    for _ in range(chance.choice([1, 1, 2])):
+        entry, key = chance.choice(list(_places(footer)))
+        if chance.random() < 0.1:
+            del entry[key]
+        elif type(entry[key]) is int and 0 < entry[key] < 2**32 and chance.random() < 0.5:
+            entry[key] += chance.choice([-1, 1])
+        else:
+            entry[key] = copy.deepcopy(chance.choice(VALUES))
+
+
+def _places(entry):
+    for key in entry if isinstance(entry, dict) else range(len(entry)):
+        yield entry, key
+        if isinstance(entry[key], dict | list):
+            yield from _places(entry[key])
+
+
+def _read(path, chance):
+    import numpy as np
+
+    from feedline.engine.blocks import cells
+    from feedline.engine.formats.base import Pick, storage
+    from feedline.engine.formats.record.format import RecordFormat
+    from feedline.schema import Ragged
+    from feedline.schema.column import mismatch
+
+    [file] = storage.find([path])
+    format = RecordFormat().resolve(file)
+    if chance.random() < 0.3:
+        format = format.project([chance.choice(format.specs).name])
+    for chunk in format.chunks(file):
+        some = np.unique([chance.randrange(chunk.rows) for _ in range(4)])
+        rows = chance.choice([None, some])
+        block = format.read([Pick(file, chunk, 0, rows)])
+        if block.faults:
+            raise block.faults[0].error
+        for spec in format.specs:
+            column = block.columns[spec.name]
+            assert len(column) == (chunk.rows if rows is None else len(rows))
+            for cell in cells.export(column):
+                assert not mismatch(cell, spec)
+                while isinstance(cell, Ragged):
+                    cell = Ragged(cell.values, cell.offsets).values
+
+
+def main(kernels, seconds, seed):
+    name = "feedline.engine.kernels.pages"
+    spec = importlib.util.spec_from_file_location(name, Path(kernels) / "pages.so")
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+    deadline = time.monotonic() + int(seconds)
+    with tempfile.TemporaryDirectory() as folder:
+        rounds = takewhile(lambda _: time.monotonic() < deadline, count())
+        print(f"seed {seed}:", dict(fuzz(Path(folder), int(seed), rounds)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
