@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+from ...engine.execution.lap import DrawSite
 from ...engine.operators.batching.batch import MOST_BATCH_SIZE
 from ...engine.operators.batching.buckets import BucketBatch
 from ...engine.operators.batching.pack import Pack
@@ -46,9 +47,8 @@ def bucket_batch(
     drops = arguments.flag("drop_remainder", drop_remainder)
 
     def lower(site: Site) -> BucketBatch:
-        measure = reads, function, None if function is None else site.values()
-        buckets = boundaries, sizes, to_boundary, drops
-        return BucketBatch(site.name, site.inputs, *measure, *buckets, **stacking)
+        common = site.name, site.inputs, reads, function, _draw_site(function, site)
+        return BucketBatch(*common, boundaries, sizes, to_boundary, drops, **stacking)
 
     given = {
         "column_names": reads,
@@ -73,8 +73,8 @@ def weighted_batch(
     overshoot = arguments.flag("can_over_batch_size", can_over_batch_size)
 
     def lower(site: Site) -> WeightedBatch:
-        measure = reads, function, None if function is None else site.values()
-        return WeightedBatch(site.name, site.inputs, *measure, most, overshoot, **stacking)
+        common = site.name, site.inputs, reads, function, _draw_site(function, site)
+        return WeightedBatch(*common, most, overshoot, **stacking)
 
     given = {
         "budget": most,
@@ -124,6 +124,10 @@ def _measure(name: str, function: object, columns_name: str, columns: tuple[str,
         problem = f"must name exactly one column, unless {name} is given"
         raise arguments.wrong_value(columns_name, list(columns), problem)
     return None
+
+
+def _draw_site(function: object, site: Site) -> DrawSite | None:
+    return None if function is None else site.values()
 
 
 def _integers(name: str, value: object, highest: int) -> tuple[int, ...]:

@@ -26,7 +26,8 @@ class Pool:
         )
         self._overshoot = options.can_over_batch_size
         # The thread has draws of its own, so that the order of files does not depend on timing.
-        self._draws, file_draws = (_new_draws(), _new_draws()) if shuffle else (None, None)
+        self._draws = _new_draws() if shuffle else None
+        file_draws = _new_draws() if shuffle else None
         # The next sample is always the last. A random place on entry makes each draw uniform.
         self._shuffled: list[Sample] = []
         self._ordered: deque[Sample] = deque()

@@ -27,9 +27,9 @@ def check_readers(values: Iterable[object]) -> None:
 
 def as_count(value: Any, argument: str, *, least: int | None = None) -> int:
     """A whole number, in any of the spellings that Paddle's scripts use, such as `1e5` or True."""
-    if not isinstance(value, numbers.Real) or value % 1 != 0:
+    if not issubclass(type(value), numbers.Real) or value % 1 != 0:
         raise TypeError(f"Argument {argument} with value {value!r} is not a whole number.")
-    count = int(value // 1)
+    count = int(value)
     if least is not None and count < least:
         raise ValueError(f"Argument {argument} with value {value!r} is below {least}.")
     return min(count, sys.maxsize)

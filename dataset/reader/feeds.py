@@ -68,7 +68,7 @@ def _fields_of(sample: Any, feeds: Sequence[Feed]) -> Sequence[Any]:
         sample = list(sample) if is_row else [sample]
     if len(sample) != len(feeds):
         raise SchemaError(f"expected {len(feeds)} fields, one for each feed, found {len(sample)}")
-    return sample
+    return cast("Sequence[Any]", sample)
 
 
 def _adopt(value: Any, feed: Feed) -> Any:

@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....schema import offsets as offset_math
 from ....schema.types import Array
 from ...blocks.block import Block
 from ..base import After, Piece, State
+from ..order import grouped, merged
 
 
 class Marks(NamedTuple):
     """Where some of the input's pieces start, and their states. It holds no rows."""
 
-    starts: list[int]
-    afters: list[After]
+    starts: tuple[int, ...]
+    afters: tuple[After, ...]
 
     def before(self, ordinal: int) -> State:
         """The input's state before a row of these pieces, or just after one of them."""
@@ -25,45 +27,68 @@ class Marks(NamedTuple):
 
 
 class Held(NamedTuple):
-    """Rows in the input's order, each with its ordinal and what was measured of it."""
+    """The ordinals of a backlog's rows, in order, and what was measured of each."""
 
-    block: Block
     ordinals: Array
     measures: Array
-
-    def take(self, rows: Array) -> Held:
-        return Held(self.block.take(rows), self.ordinals[rows], self.measures[rows])
+    marks: Marks
 
 
 class Backlog:
-    """Rows are joined only on `gather`, so an input of many small pieces costs no more."""
+    """Rows stay in the pieces that they came in, so those that wait long are not copied often."""
 
     def __init__(self) -> None:
-        self._parts: list[Held] = []
-        self._marks = Marks([], [])
+        self._parts: list[_Part] = []
 
     def __bool__(self) -> bool:
         return any(len(part.block) for part in self._parts)
 
     def add(self, piece: Piece, measures: Array, rows: Array | None = None) -> None:
         """Hold a piece that `Feed` gave, or only some of its rows."""
-        held = Held(piece.block, piece.ordinals, measures)
-        self._parts.append(held if rows is None else held.take(rows))
-        self._marks.starts.append(piece.start)
-        self._marks.afters.append(piece.after)
+        if self._parts and not len(self._parts[-1].block):
+            self._parts.pop()
+        part = _Part(piece.block, piece.ordinals, measures, piece.start, piece.after)
+        self._parts.append(part if rows is None else part.take(rows))
 
-    def gather(self) -> tuple[Held, Marks]:
-        """All the rows. Call `keep` before adding more."""
-        parts = [part for part in self._parts if len(part.block)] or self._parts[:1]
-        blocks, ordinals, measures = zip(*parts, strict=True)
-        self._parts = [Held(Block.concat(blocks), *map(np.concatenate, (ordinals, measures)))]
-        return self._parts[0], self._marks
+    def held(self) -> Held:
+        _, ordinals, measures, starts, afters = zip(*self._parts, strict=True)
+        return Held(np.concatenate(ordinals), np.concatenate(measures), Marks(starts, afters))
 
-    def keep(self, rows: Array) -> None:
-        """Let go of all that `gather` gave but these rows."""
-        kept, (starts, afters) = self._parts[0].take(rows), self._marks
-        homes = np.searchsorted(starts, kept.ordinals, side="right") - 1
-        # The last piece knows the state at the end of the input.
-        needed = np.union1d(homes, [len(starts) - 1]).tolist()
-        self._parts = [kept]
-        self._marks = Marks([starts[n] for n in needed], [afters[n] for n in needed])
+    def joined(self) -> Block:
+        return Block.concat([part.block for part in self._parts if len(part.block)])
+
+    def take(self, rows: Array) -> Block:
+        """One or more of the held rows, in any order."""
+        bounds = self._bounds()
+        homes = np.searchsorted(bounds, rows, side="right") - 1
+        groups, order = grouped(homes, rows - bounds[homes])
+        return merged([self._parts[home].block.take(own) for home, own in groups], order)
+
+    def keep(self, wanted: Array) -> None:
+        """Let go of the rows for which the mask is false."""
+        bounds = self._bounds()
+        counts = np.diff(offset_math.from_lengths(wanted)[bounds]).tolist()
+        parts = []
+        for part, start, count in zip(self._parts, bounds.tolist(), counts, strict=False):
+            # The last piece knows the state at the end of the input, so it stays even if empty.
+            if count or part is self._parts[-1]:
+                own = wanted[start : start + len(part.block)]
+                parts.append(part if count == len(own) else part.take(np.flatnonzero(own)))
+        self._parts = parts
+
+    def _bounds(self) -> Array:
+        return offset_math.from_lengths([len(part.block) for part in self._parts])
+
+
+class _Part(NamedTuple):
+    """What is left of a piece."""
+
+    block: Block
+    ordinals: Array
+    measures: Array
+    start: int
+    after: After
+
+    def take(self, rows: Array) -> _Part:
+        left = self.block.take(rows), self.ordinals[rows], self.measures[rows]
+        return _Part(*left, self.start, self.after)

@@ -55,7 +55,7 @@ class BucketBatch(Measuring):
 
     def _release(self, backlog: Backlog, done: Array, at_end: bool) -> Groups:
         """The full batches in the order that they filled, or the leftovers. Moves `done` on."""
-        (block, ordinals, buckets), marks = backlog.gather()
+        ordinals, buckets, marks = backlog.held()
         # NumPy sorts small integers in linear time.
         by_bucket = np.argsort(buckets.astype(np.min_scalar_type(len(done))), kind="stable")
         counts = np.bincount(buckets, minlength=len(done))
@@ -72,9 +72,10 @@ class BucketBatch(Measuring):
         ends = ordinals[rows[offsets[1:] - 1]] + 1
         progress = _Progress(marks, ordinals, buckets, done.copy(), owners, ends)
         done[:] = progress.done_after(len(ends))
-        backlog.keep(np.flatnonzero(ordinals >= done[buckets]))
+        block = backlog.take(rows)
+        backlog.keep(ordinals >= done[buckets])
         free_sizes = self._free_sizes[owners] if self.to_boundary else None
-        return Groups(block.take(rows), ordinals[rows], offsets, progress.state, free_sizes)
+        return Groups(block, ordinals[rows], offsets, progress.state, free_sizes)
 
     @cached_property
     def _sizes(self) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -83,7 +83,8 @@ class MappedBatch(Batch):
         return lap.work(self.stages[0], rows, args=args, ordinals=ordinals)
 
 
-class _Collate(NamedTuple):
+@dataclass(frozen=True)
+class _Collate:
     function: Callable[..., Any]
     reads: tuple[str, ...]
     writes: tuple[str, ...]

@@ -114,7 +114,7 @@ def _call(function: Callable[..., Any], block: Block, draws: Draws) -> Block:
     )
     measures = np.zeros(len(block), np.int64)
     if results.count:
-        measures[rows[survivors(len(rows), failures)]] = cells.collected(results)[0]
+        measures[rows[survivors(len(rows), failures)]] = np.asarray(cells.collected(results)[0])
     faults = [block.fault(rows[i], error, draws.ordinals[rows[i]]) for i, error in failures.items()]
     return Block({"measure": measures}, len(block), faults)
 

@@ -21,7 +21,7 @@ from ...execution.work import Work
 from ...kernels.grouping import Packer
 from ..base import After, Operator, Piece, State, Stream
 from ..feed import Feed
-from .backlog import Backlog, Held, Marks
+from .backlog import Backlog, Marks
 from .base import skipping
 from .measuring import FAILED, lengths_of
 from .tracks import Segments, Track, assemble
@@ -56,7 +56,8 @@ class Pack(Operator):
 
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
-        known, specs = self.source.declared, {}
+        known = self.source.declared
+        specs: dict[str, ColumnSpec] = {}
         for track in self.tracks:
             specs |= {n: _packed(known[n], track.length) for n in track.columns if n in known}
             specs |= {name: ColumnSpec(name, dtype.int32, (track.length,)) for name in track.added}
@@ -75,17 +76,17 @@ class Pack(Operator):
         pace = lap.runtime.pace(self.name)
 
         def requests(first: int) -> Iterator[tuple[Work, After]]:
-            for held, segments, windows in self._closed_windows(lap, state):
+            for block, segments, windows in self._closed_windows(lap, state):
                 end = int(windows.bounds[-1, 0])
                 while first < end:
                     stop = min(first + pace.rows, end)
-                    work = lap.work(self._stage, held.block, args=(segments.between(first, stop),))
+                    work = lap.work(self._stage, block, args=(segments.between(first, stop),))
                     yield work, partial(skipping, windows.state, first)
                     first = stop
 
         return ahead(requests(state.get("done", 0)), lap, pace)
 
-    def _closed_windows(self, lap: Lap, state: State) -> Iterator[tuple[Held, Segments, _Windows]]:
+    def _closed_windows(self, lap: Lap, state: State) -> Iterator[tuple[Block, Segments, _Windows]]:
         feed, backlog = Feed(self.source, lap, state.get("input", {})), Backlog()
         start = np.array([[0, feed.at, state.get("cut", 0)]])
         capacities = [track.length for track in self.tracks]
@@ -102,13 +103,13 @@ class Pack(Operator):
         for placed, closed in placements():
             waiting.append(placed)
             if len(closed):
-                held, marks = backlog.gather()
+                held, block = backlog.held(), backlog.joined()
                 bounds, start = np.concatenate([start, closed]), closed[-1:]
                 placed = np.concatenate(waiting)
                 is_closed = placed[:, 0] < start[0, 0]
                 waiting = [placed[~is_closed]]
-                backlog.keep(np.flatnonzero(held.ordinals >= start[0, 1]))
-                yield held, Segments.of(placed[is_closed], held), _Windows(marks, bounds)
+                backlog.keep(held.ordinals >= start[0, 1])
+                yield block, Segments.of(placed[is_closed], held), _Windows(held.marks, bounds)
 
     def _measure(self, piece: Piece) -> tuple[Block, Array]:
         """Each row's length in each track, and the block with a fault for each unfit row."""

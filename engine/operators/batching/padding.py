@@ -51,8 +51,9 @@ class Pad(NamedTuple):
                 return {key: self.one([cell[key] for cell in cells], number) for key in cells[0]}
             if isinstance(cells[0], np.ndarray):
                 return self._arrays(cells, number)
-            column = Stack().one(cells)
-        assert isinstance(column, np.ndarray | Ragged | Sparse)
+            joined = Stack().one(cells)
+            assert not isinstance(joined, dict)
+            column = joined
         padded: Cell = _resized(column, self._dimensions(_extent(column), number), self.value)
         return padded
 
@@ -138,7 +139,7 @@ def _resized(column: Values, shape: tuple[int, ...], value: Any) -> Any:
     return resized
 
 
-def _shared(shape: tuple[int, ...], other: tuple[int, ...]) -> tuple[slice, ...]:
+def _shared(shape: tuple[int, ...], other: tuple[int, ...]) -> tuple[Any, ...]:
     return tuple(map(slice, map(min, shape, other)))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -60,38 +60,32 @@ def assemble(
     tracks: Sequence[Track], pad_values: Mapping[str, Any], block: Block, segments: Segments
 ) -> Block:
     count = int(segments.packs[-1]) + 1
-    bounds = np.searchsorted(segments.packs, np.arange(count + 1))
-    firsts = bounds[segments.packs]
+    firsts = np.searchsorted(segments.packs, np.arange(count))[segments.packs]
     ids = (np.arange(len(firsts)) - firsts + 1).astype(np.int32)
-    errors = {fault.row: fault.error for fault in reversed(block.faults)}
-    failed = np.flatnonzero(np.isin(segments.rows, list(errors))).tolist() if errors else []
-    faults = [Fault(int(segments.packs[at]), errors[segments.rows[at]]) for at in failed]
-    failed_packs = {fault.row for fault in faults}
+    faults = _faults_of_packs(block, segments)
+    failed = {fault.row for fault in faults}
     columns: dict[str, Column] = {}
     added: dict[str, Column] = {}
-    for (names, length, _), added_names, sizes in zip(
-        tracks, (track.added for track in tracks), segments.sizes.T, strict=True
-    ):
-        offsets = offset_math.from_lengths(sizes)
-        layout = _Layout(segments, sizes, offsets[:-1] - offsets[firsts], length)
-        for name in names:
-            column, value = block.columns[name], pad_values.get(name)
-            if (whole := layout.all_at_once(column, value)) is not None:
-                columns[name] = whole
-                continue
-            columns[name] = cells = [placeholders(1)] * count
-            for pack, (low, high) in enumerate(pairwise(bounds.tolist())):
-                try:
-                    if pack not in failed_packs:
-                        cells[pack] = layout.one(column, low, high, value)
-                except ValueError as error:
-                    at = low + (error.row if isinstance(error, UnlikeCells) else 0)
-                    problem = SchemaError(str(error), column=name)
-                    fault = block.fault(segments.rows[at], problem, segments.ordinals[at])
-                    faults.append(Fault(pack, fault.error, name))
-        added[added_names[0]] = layout.spread(np.repeat(ids, sizes), offsets[:-1])
-        added[added_names[1]] = layout.spread(np.arange(length, dtype=np.int32), offsets[:-1] * 0)
+    for track, sizes in zip(tracks, segments.sizes.T, strict=True):
+        starts = offset_math.from_lengths(sizes)[:-1]
+        layout = _Layout(segments, sizes, starts - starts[firsts], track.length, count)
+        for name in track.columns:
+            packs = layout.all_at_once(block.columns[name], pad_values.get(name))
+            if packs is None:
+                packs, unfit = layout.one_by_one(block, name, pad_values.get(name), failed)
+                faults += unfit
+            columns[name] = packs
+        ids_name, positions_name = track.added
+        added[ids_name] = layout.spread(np.repeat(ids, sizes), starts)
+        positions = np.arange(track.length, dtype=np.int32)
+        added[positions_name] = layout.spread(positions, np.zeros_like(starts))
     return Block(columns | added, count, faults)
+
+
+def _faults_of_packs(block: Block, segments: Segments) -> list[Fault]:
+    errors = {fault.row: fault.error for fault in reversed(block.faults)}
+    failed = np.flatnonzero(np.isin(segments.rows, list(errors))).tolist() if errors else []
+    return [Fault(int(segments.packs[at]), errors[segments.rows[at]]) for at in failed]
 
 
 class _Layout(NamedTuple):
@@ -101,11 +95,11 @@ class _Layout(NamedTuple):
     sizes: Array
     slots: Array
     length: int
+    pack_count: int
 
     def spread(self, items: Any, starts: Array, value: Any = None) -> Column:
         """Every pack, given where in `items` each segment starts."""
-        packs = self.segments.packs
-        count, slots = int(packs[-1]) + 1, packs * self.length + self.slots
+        count, slots = self.pack_count, self.segments.packs * self.length + self.slots
         items = scatter(items, starts, self.sizes, slots, count * self.length, value)
         column: Column = in_rows_of(self.length, items, count)
         return column
@@ -120,7 +114,23 @@ class _Layout(NamedTuple):
         except ValueError:
             return None  # Each pack will find the error for itself.
 
-    def one(self, column: Column, low: int, high: int, value: Any) -> Any:
+    def one_by_one(
+        self, block: Block, name: str, value: Any, failed: Set[int]
+    ) -> tuple[Column, list[Fault]]:
+        packs, faults = [placeholders(1)] * self.pack_count, []
+        bounds = np.searchsorted(self.segments.packs, np.arange(self.pack_count + 1))
+        for pack, (low, high) in enumerate(pairwise(bounds.tolist())):
+            try:
+                if pack not in failed:
+                    packs[pack] = self._one(block.columns[name], low, high, value)
+            except ValueError as error:
+                at = low + (error.row if isinstance(error, UnlikeCells) else 0)
+                row, ordinal = self.segments.rows[at], self.segments.ordinals[at]
+                fault = block.fault(row, SchemaError(str(error), column=name), ordinal)
+                faults.append(Fault(pack, fault.error, name))
+        return packs, faults
+
+    def _one(self, column: Column, low: int, high: int, value: Any) -> Any:
         """The pack of the segments from `low` up to `high`."""
         rows, starts = self.segments.rows[low:high], self.segments.starts[low:high]
         sizes, slots = self.sizes[low:high], self.slots[low:high]

@@ -45,10 +45,10 @@ class WeightedBatch(Measuring):
 
 def _release(backlog: Backlog, ends: Array | None) -> Groups:
     """The batches that end at these ordinals, or else all that is left as one."""
-    (block, ordinals, _), marks = backlog.gather()
+    (ordinals, _, marks), block = backlog.held(), backlog.joined()
     ends = ordinals[-1:] + 1 if ends is None else ends
     offsets = np.append(0, ends - ordinals[0])
-    backlog.keep(np.arange(offsets[-1], len(block)))
+    backlog.keep(ordinals >= ends[-1])
     return Groups(block, ordinals, offsets, partial(_state, marks, ends))
 
 

@@ -42,11 +42,18 @@ def numbered(sizes, **more):
 def source(rows, kind="stream"):
     names = list(rows[0])
     if kind == "arrays":
-        return ds.NumpySlicesDataset({n: [row[n] for row in rows] for n in names}, shuffle=False)
+        columns = {name: _column([row[name] for row in rows]) for name in names}
+        return ds.NumpySlicesDataset(columns, shuffle=False)
     tuples = [tuple(row.values()) for row in rows]
     return ds.GeneratorDataset(
         tuples if kind == "items" else lambda: iter(tuples), names, shuffle=False
     )
+
+
+def _column(cells):
+    if isinstance(cells[0], ds.Ragged | ds.Sparse):
+        return (ds.Sparse if len(cells[0].shape) == 1 else ds.Ragged).from_rows(cells)
+    return cells
 
 
 def exact(value):
