@@ -9,7 +9,7 @@ from ..settings import Settings
 
 INLINE_SECONDS = INLINE.task_seconds
 
-_BLOCK_BYTES = 4 * 2**20
+_BLOCK_BYTES = 8 * 2**20
 _BLOCKS_IN_BUDGET = 16
 _MOST_ROWS = 2**16
 _GROWTH = 8

@@ -11,12 +11,15 @@ from .work import Work
 
 POLL_SECONDS = 0.1
 _WARNING_SECONDS = 60.0
+# A worker may take this long to start and to import a framework, which is not the task's time.
+_START_SECONDS = 30.0
 
 
 class Watch:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._warned = False
+        self._unstarted_seconds = 0.0
 
     def waited_for(self, works: list[Work], seconds: float) -> None:
         """Note a wait for these unfinished tasks, of which the first is needed soonest."""
@@ -30,6 +33,15 @@ class Watch:
             elif now - work.running_since > POLL_SECONDS / 2:
                 task = work.task()
                 self.check(task.name, task.rows, now - work.running_since)
+        # Workers can also stick before they take a task, or on a task of some other stage.
+        if any(work.future and (work.future.running() or work.future.done()) for work in works):
+            self._unstarted_seconds = 0.0
+        else:
+            self._unstarted_seconds += seconds
+        if self._unstarted_seconds > _START_SECONDS:
+            task = works[0].task()
+            rows = f"{task.rows} (still waiting for a free worker)"
+            self.check(task.name, rows, self._unstarted_seconds - _START_SECONDS)
 
     def check(self, stage: str, rows: str, seconds: float) -> None:
         """Warn once about a task that has run for long, and raise when it is past the timeout."""

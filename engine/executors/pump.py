@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
@@ -41,7 +42,10 @@ class Pump(Generic[Item]):
         self._closed = False
         self._ending: BaseException | None = None
         self._thread = threading.Thread(
-            target=self._fill, args=(source, weigh), name="feedline-pump", daemon=True
+            target=copy_context().run,
+            args=(self._fill, source, weigh),
+            name="feedline-pump",
+            daemon=True,
         )
         self._thread.start()
 

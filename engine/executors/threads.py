@@ -10,6 +10,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from contextvars import copy_context
+from functools import partial
 from typing import Any
 
 from .base import Result
@@ -34,7 +36,8 @@ class ThreadExecutor:
         with self._changed:
             if self._closed:
                 raise RuntimeError("the iterator was released")
-            self._queue.append((job, future))
+            # NumPy keeps its allocator and its error state in the caller's context.
+            self._queue.append((partial(copy_context().run, job), future))
             if len(self._queue) > self._idle and len(self._threads) < self.workers:
                 thread = threading.Thread(target=self._serve, name="feedline-worker", daemon=True)
                 thread.start()

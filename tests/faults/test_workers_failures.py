@@ -7,9 +7,11 @@ import time
 import traceback
 
 import numpy as np
+import psutil
 import pytest
 
 import feedline.dataset as ds
+from feedline.engine.execution import watch
 from tests.leaks import nothing_left
 from tests.processes import eventually, first_time
 
@@ -161,6 +163,21 @@ def test_a_stuck_worker_gives_a_warning_and_then_an_error(place):
     finally:
         over.set()
     assert "sticky" in error.stage and "timeout of 0.3 s" in str(error)
+
+
+def test_workers_that_freeze_between_tasks_time_out_too(monkeypatch):
+    data = numbers(5).map(abs, **PROCESSES)
+    others = set(psutil.Process().children())
+    ds.config.set_worker_timeout(1)
+    rows = data.create_tuple_iterator(output_numpy=True)
+    list(rows)
+    for worker in set(psutil.Process().children()) - others:
+        worker.suspend()
+        eventually(lambda worker=worker: worker.status() == psutil.STATUS_STOPPED)
+    monkeypatch.setattr(watch, "_START_SECONDS", 0)
+    with pytest.warns(RuntimeWarning, match="may be stuck"):
+        _, error = until_error(rows)
+    assert "waiting for a free worker" in str(error)
 
 
 def test_the_timeout_does_not_count_the_consumers_time():

@@ -10,6 +10,7 @@ import time
 import warnings
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -29,8 +30,6 @@ START_METHODS = ("spawn", "forkserver", "fork")
 _DEATHS_PER_JOB = 3
 _QUEUED_PER_WORKER = 4
 _PATROL_SECONDS = 0.25
-# Importing a framework is slow, and is not the job's time. Past this, the worker may be stuck.
-_LOADING_SECONDS = 30
 
 
 @dataclass(eq=False)
@@ -38,7 +37,6 @@ class _Worker:
     child: Child
     residents: set[int] = field(default_factory=set)
     number: int | None = None  # of the job that it has
-    claimed_at: float = 0
 
 
 class ProcessExecutor:
@@ -112,7 +110,9 @@ class ProcessExecutor:
         try:
             for _ in range(self.workers):
                 self._hire()
-            supervisor = threading.Thread(target=self._supervise, name="feedline-pool", daemon=True)
+            supervisor = threading.Thread(
+                target=copy_context().run, args=[self._supervise], name="feedline-pool", daemon=True
+            )
             supervisor.start()
         except BaseException:
             self._tidy()
@@ -179,7 +179,7 @@ class ProcessExecutor:
         with self._lock:
             self._idle_deaths = 0
             self._board.claim(number)
-            worker.number, worker.claimed_at = number, time.monotonic()
+            worker.number = number
             if report is Report.NEEDS:
                 self._send_resident(worker, number, detail)
             elif report is Report.STARTED:
@@ -217,12 +217,9 @@ class ProcessExecutor:
                     worker.child.channel.send(list(keys))
 
     def _patrol(self) -> None:
-        long_ago = time.monotonic() - _LOADING_SECONDS
         for worker in self._workers:
             if worker.child.has_ended():
                 worker.child.kill()  # what it started, which may be holding its channel open
-            elif worker.number is not None and worker.claimed_at < long_ago:
-                self._board.start(worker.number)
 
     def _replace(self, worker: _Worker) -> None:
         if self._closed:
