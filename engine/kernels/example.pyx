@@ -78,7 +78,7 @@ cdef class ExampleParser:
         for column in self.columns:
             plan.name = span_of(column.key)
             plan.type = value_type(column.dtype, column.kinds)
-            plan.count, plan.item_count = column.count, max(column.item_count, 1)
+            plan.count, plan.item_count = column.cell_count, max(column.item_count, 1)
             plan.step_count, plan.has_default = column.step_count, column.has_default
             plan.is_sequence = column.is_sequence
             plan += 1

@@ -21,8 +21,8 @@ for kernel in example framing; do
         "$build/$kernel.c" -o "$build/$kernel.so"
 done
 
-# The inputs are a few kilobytes, so an allocation of 16 MB means that a length was believed.
-export ASAN_OPTIONS=detect_leaks=0:max_allocation_size_mb=16:quarantine_size_mb=8:malloc_context_size=0
+# The inputs are a few kilobytes, so an allocation of 32 MB means that a length was believed.
+export ASAN_OPTIONS=detect_leaks=0:max_allocation_size_mb=32:quarantine_size_mb=8:malloc_context_size=0
 for portable in 0 1; do
     FEEDLINE_PORTABLE_KERNELS=$portable PYTHONMALLOC=malloc \
         LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so.6)" \

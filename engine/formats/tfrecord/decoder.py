@@ -132,7 +132,7 @@ def _explain(spec: ColumnSpec, layout: Layout, problem: int, found: int) -> str:
         as_float=np.uint32(found & 0xFFFFFFFF).view(np.float32),
         values=_values(found),
         kind=Kind(found).name.lower() if problem == Problem.WRONG_KIND else None,
-        count=multiple if layout.count == ANY_COUNT else _values(layout.count),
+        count=multiple if layout.cell_count == ANY_COUNT else _values(layout.cell_count),
         step=multiple if layout.step_count == ANY_COUNT else _values(layout.step_count),
     )
 

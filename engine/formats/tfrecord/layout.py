@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     key: bytes
     dtype: DType
     kinds: tuple[Kind, ...]
-    count: int
+    cell_count: int
     """Values in a cell, or `ANY_COUNT`."""
     item_count: int
     """Any count is still a multiple of this."""
@@ -73,7 +73,7 @@ def layout_of(spec: ColumnSpec) -> Layout:
         key=spec.name.encode(errors="surrogateescape"),
         dtype=spec.dtype,
         kinds=_accepted_kinds(spec.dtype),
-        count=ANY_COUNT if -1 in shape else known,
+        cell_count=ANY_COUNT if -1 in shape else known,
         item_count=known,
         step_count=ANY_COUNT if spec.ragged_rank == 2 else known if has_steps else NO_STEPS,
         has_default=spec.default is not None,

@@ -129,6 +129,17 @@ static inline bool read_feature_entry(Column *column, int64_t row, Span entry, B
     return true;
 }
 
+/* A cell from one packed list of numbers, of a kind that the column accepts. */
+static inline bool read_packed(Column *column, int64_t row, Kind kind, Span packed, Buffer *scratch) {
+    begin_cell(column, row);
+    Feature feature = begin_feature(column, scratch);
+    if (!(kind == INT64_LIST ? append_integers(&feature, packed) : append_floats(&feature, packed)))
+        return false;
+    column->problem = feature.problem;
+    end_cell(column, row);
+    return true;
+}
+
 /* A cell from an entry of `FeatureLists`, which has one feature for each step. */
 static bool read_steps_entry(Column *column, int64_t row, Span entry, Buffer *scratch) {
     begin_cell(column, row);

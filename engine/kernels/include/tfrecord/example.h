@@ -44,8 +44,9 @@ typedef struct {
 } Parser;
 
 static inline uint64_t name_head(Span name) {
+    if (span_size(name) >= 8) return load64(name.at);
     uint64_t head = 0;
-    if (span_size(name)) memcpy(&head, name.at, span_size(name) < 8 ? span_size(name) : 8);
+    for (size_t i = 0; i < span_size(name); i++) head |= (uint64_t)name.at[i] << 8 * i;
     return head;
 }
 
@@ -141,15 +142,31 @@ static __attribute__((noinline)) const uint8_t *read_scalars(Parser *parser, Spa
     return entries.at;
 }
 
+/* The kind of an entry that is only a key and then one packed list of numbers; else NO_KIND. */
+static inline Kind split_packed(Span entry, Span *key, Span *packed) {
+    if (!take_short(&entry, ENTRY_KEY, key) || !enter_sole(&entry, ENTRY_VALUE)) return NO_KIND;
+    const Kind kind = enter_sole(&entry, TAG(INT64_LIST, DELIMITED))   ? INT64_LIST
+                      : enter_sole(&entry, TAG(FLOAT_LIST, DELIMITED)) ? FLOAT_LIST
+                                                                       : NO_KIND;
+    if (!enter_sole(&entry, LIST_ITEM)) return NO_KIND;
+    *packed = entry;
+    return kind;
+}
+
 static bool read_features(Parser *parser, Span features) {
-    for (Span entry, key;;) {
+    for (Span entry, key, packed = {0};;) {
         if (parser->latest) features.at = read_scalars(parser, features);
-        if (!next_with_tag(&features, LIST_ITEM, &entry)) return is_finished(features);
-        if (!read_key(entry, &key)) return false;
+        if (!take_short(&features, LIST_ITEM, &entry) && !next_with_tag(&features, LIST_ITEM, &entry))
+            return is_finished(features);
+        const Kind kind = split_packed(entry, &key, &packed);
+        if (!kind && !read_key(entry, &key)) return false;
         Column *column = find_slot(parser, key, name_head(key))->column;
         if (!column) continue;
         bool repeated = column->row == parser->row;
-        if (!read_feature_entry(column, parser->row, entry, &parser->scratch)) return false;
+        bool is_packed = column->plan.type.kinds >> kind & 1 && !is_nested(column);
+        if (!(is_packed ? read_packed(column, parser->row, kind, packed, &parser->scratch)
+                        : read_feature_entry(column, parser->row, entry, &parser->scratch)))
+            return false;
         parser->sound_cells = repeated || column->problem.code ? INT64_MIN : parser->sound_cells + 1;
     }
 }

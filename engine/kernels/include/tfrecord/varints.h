@@ -44,6 +44,13 @@ static uint64_t *(*decode_varints)(Span, uint64_t *) = decode_varints_portable;
 #include <immintrin.h>
 #define VARINT_TARGET __attribute__((target("avx2,bmi,bmi2")))
 
+/* Whether some varint is longer than a word, as negative numbers are. Each bit stands for a byte. */
+static inline bool has_long_varint(uint64_t continued) {
+    uint64_t runs = continued & continued >> 1;
+    runs &= runs >> 2;
+    return runs & runs >> 4;
+}
+
 VARINT_TARGET static inline void widen_32_bytes(const uint8_t *bytes, uint64_t *out) {
     for (int i = 0; i < 32; i += 4) {
         __m256i wide = _mm256_cvtepu8_epi64(_mm_cvtsi32_si128((int)load32(bytes + i)));
@@ -66,9 +73,7 @@ VARINT_TARGET static uint64_t *decode_varints_avx2(Span bytes, uint64_t *out) {
             continue;
         }
         if (span_size(bytes) < 32 + 8) break;
-        uint32_t runs = continued & continued >> 1;
-        runs &= runs >> 2;
-        if (runs & runs >> 4) { /* Some varint is longer than a word, as negative numbers are. */
+        if (has_long_varint(continued)) {
             for (const uint8_t *stop = bytes.at + 32; bytes.at < stop;)
                 if (!read_varint(&bytes, out++)) return NULL;
             continue;
@@ -91,6 +96,41 @@ VARINT_TARGET static uint64_t *decode_varints_avx2(Span bytes, uint64_t *out) {
     _mm256_zeroupper();
     return decode_varints_portable(bytes, out);
 }
+
+/* Moves eight varints at a time into words of their own, with no branch on their lengths. */
+__attribute__((target("avx512f,avx512bw,avx512vbmi,avx512vbmi2,bmi2,popcnt")))
+static uint64_t *decode_varints_avx512(Span bytes, uint64_t *out) {
+    const __m512i byte_in_word = _mm512_set1_epi64(0x0706050403020100);
+    const int64_t ones = 0x0101010101010101;
+    const __m512i word = _mm512_set_epi64(7 * ones, 6 * ones, 5 * ones, 4 * ones, 3 * ones, 2 * ones, ones, 0);
+    const __m512i place = _mm512_add_epi8(_mm512_slli_epi64(word, 3), byte_in_word);
+    while (!is_finished(bytes)) {
+        const uint64_t present = _bzhi_u64(UINT64_MAX, span_size(bytes) < 64 ? span_size(bytes) : 64);
+        const __m512i raw = _mm512_maskz_loadu_epi8(present, bytes.at);
+        const uint64_t continued = _mm512_movepi8_mask(raw), stops = present & ~continued;
+        if (!stops || has_long_varint(continued)) return decode_varints_avx2(bytes, out);
+        const __m512i septets = _mm512_and_si512(raw, _mm512_set1_epi8(127));
+        const __m512i firsts = _mm512_mask_compress_epi8(place, stops << 1 | 1, place);
+        const __m512i lasts = _mm512_mask_compress_epi8(place, stops, place);
+        const int count = __builtin_popcountll(stops);
+        __m512i varint = word;
+        for (int done = 0; done < count; done += 8) {
+            __m512i from = _mm512_add_epi8(_mm512_permutexvar_epi8(varint, firsts), byte_in_word);
+            __mmask64 own = _mm512_cmple_epu8_mask(from, _mm512_permutexvar_epi8(varint, lasts));
+            __m512i values = _mm512_maskz_permutexvar_epi8(own, from, septets);
+            /* The three steps of join_septets. */
+            values = _mm512_maddubs_epi16(_mm512_set1_epi16((short)(1 | 128 << 8)), values);
+            values = _mm512_madd_epi16(values, _mm512_set1_epi32(1 | 16384 << 16));
+            values = _mm512_or_si512(_mm512_maskz_mov_epi32(0x5555, values),
+                                     _mm512_slli_epi64(_mm512_srli_epi64(values, 32), 28));
+            _mm512_mask_storeu_epi64(out + done, (__mmask8)_bzhi_u32(255, count - done), values);
+            varint = _mm512_add_epi8(varint, _mm512_set1_epi8(8));
+        }
+        out += count;
+        bytes.at += 64 - __builtin_clzll(stops);
+    }
+    return out;
+}
 #endif
 
 static void varints_setup(void) {
@@ -98,7 +138,9 @@ static void varints_setup(void) {
     /* Before Zen 3, AMD's pext is microcode, and slower than shifts. */
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
         !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h") && !portable_kernels_only())
-        decode_varints = decode_varints_avx2;
+        decode_varints = __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2")
+                             ? decode_varints_avx512
+                             : decode_varints_avx2;
 #endif
 }
 

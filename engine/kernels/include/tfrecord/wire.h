@@ -86,6 +86,26 @@ static inline bool next_with_tag(Span *message, uint32_t tag, Span *bytes) {
     return false;
 }
 
+/* A short cut for the usual spelling: the very next field, if it has this one-byte tag and is
+ * shorter than 16 KiB. Otherwise nothing is read. */
+static inline bool take_short(Span *message, uint8_t tag, Span *bytes) {
+    const uint8_t *at = message->at;
+    if (span_size(*message) < 3 || at[0] != tag || at[1] & at[2] & 128) return false;
+    const size_t size = at[1] < 128 ? at[1] : (at[1] & 127) | at[2] << 7;
+    at += 2 + (at[1] >> 7);
+    if (size > (size_t)(message->end - at)) return false;
+    *bytes = (Span){at, message->at = at + size};
+    return true;
+}
+
+/* `take_short`, into the field, if that is all there is. */
+static inline bool enter_sole(Span *message, uint8_t tag) {
+    Span rest = *message, bytes;
+    if (!take_short(&rest, tag, &bytes) || rest.at != rest.end) return false;
+    *message = bytes;
+    return true;
+}
+
 /* After the last field: was the message well formed? */
 static inline bool is_finished(Span message) { return message.at == message.end; }
 
