@@ -43,7 +43,7 @@ class ParquetFormat(StreamFormat):
             return []
         metadata = _footer(file).metadata
         groups = enumerate(map(metadata.row_group, range(metadata.num_row_groups)))
-        return [Part(g.num_rows, g.total_byte_size, number) for number, g in groups if g.num_rows]
+        return [Part(group.num_rows, _nbytes(group), n) for n, group in groups if group.num_rows]
 
     def blocks(self, file: File, part: Part) -> Iterator[Block]:
         assert part.rows and part.nbytes is not None
@@ -58,6 +58,14 @@ class ParquetFormat(StreamFormat):
                 yield _block(batch, leaves, self.specs)
         if rows != part.rows:
             raise CorruptRecordError(f"row group {part.place} has {rows} of its {part.rows} rows")
+
+
+def _nbytes(group: Any) -> int:
+    """A guess at the size in memory, which dictionaries make larger than the encoded size.
+
+    `group.column` would tell more, but pyarrow aborts the process if that entry is damaged.
+    """
+    return int(max(2 * group.total_byte_size, 8 * group.num_columns * group.num_rows))
 
 
 def _block(batch: Any, leaves: dict[str, Leaf], specs: Sequence[ColumnSpec]) -> Block:

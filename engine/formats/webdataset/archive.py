@@ -44,7 +44,8 @@ def samples(stream: BinaryIO, is_wanted: Callable[[str], bool]) -> Iterator[Samp
             sample.members[extension] = content
     except tarfile.TarError as error:
         message = f"the archive is damaged or cut short ({error})"
-        raise CorruptRecordError(message, offset=archive and archive.header_offset) from error
+        offset = 0 if archive is None else archive.header_offset
+        raise CorruptRecordError(message, offset=offset) from error
     if sample is not None:
         yield sample
 

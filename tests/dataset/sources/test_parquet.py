@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import math
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -238,6 +239,20 @@ def test_a_broken_file_is_named(read, tmp_path, damage, message):
     _, error = rows_until_error(ds.ParquetDataset(path), ds.CorruptRecordError)
     assert error.path == str(path)
     assert message in str(error)
+
+
+def test_a_change_anywhere_in_the_footer_raises_or_is_harmless(read, tmp_path):
+    """One such change, to the length of a histogram, can make pyarrow abort the process."""
+    lists = [[1], [], [2, 3]]
+    read({"x": lists}, store_schema=False)
+    content = (tmp_path / "data").read_bytes()
+    for place in range(len(content) - 8 - int.from_bytes(content[-8:-4], "little"), len(content)):
+        path, damaged = tmp_path / str(place), bytearray(content)
+        damaged[place] ^= 0x10
+        path.write_bytes(damaged)
+        with suppress(ds.CorruptRecordError, ds.SchemaError):
+            data = ds.ParquetDataset(path, schema_of(x=("int64", [-1])), shuffle=False)
+            assert [row["x"] for row in rows_of(data)] == lists
 
 
 def test_a_file_that_changes_under_a_reader_is_not_called_corrupt(read):

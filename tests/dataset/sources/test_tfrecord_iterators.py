@@ -8,6 +8,7 @@ import pytest
 import feedline.dataset as ds
 from feedline.engine.iterators import ITERATORS_LIST, _cleanup
 from feedline.schema import Tensor, dtype
+from tests.leaks import nothing_left
 
 DIGITS = Path(__file__).parents[3] / "testdata/digits"
 
@@ -51,6 +52,13 @@ def test_the_registry_does_not_keep_iterators_alive_and_can_release_them():
 def test_output_numpy_must_be_a_bool(method, flag):
     with pytest.raises(TypeError, match=f"Argument output_numpy with value {flag} is not of type"):
         getattr(digits(), method)(output_numpy=flag)
+
+
+def test_abandoned_iterators_leave_nothing():
+    data = digits().repeat().batch(4)
+    with nothing_left():
+        for _ in range(50):
+            next(iter(data))
 
 
 class Touchy:
