@@ -18,7 +18,7 @@ from ...operators.base import ENDLESS
 from .context import reading, with_origin
 from .format import ChunkFormat, Format, Part, SpanFormat, StreamFormat
 from .index import ChunkIndex, Index, SpanIndex
-from .records import Records, origin_of
+from .records import Frames, Records, origin_of
 from .storage import File, current, digest
 from .storage.parallel import REQUESTS_AT_ONCE, Result, for_each
 
@@ -110,7 +110,7 @@ class Catalog:
                 elif source is None:
                     assert isinstance(format, StreamFormat)
                     source = format.blocks(file, part)
-                found = next(source, None)
+                found: Frames | Block | None = next(source, None)
             if found is None:
                 return
             piece: Records | Block

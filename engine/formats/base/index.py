@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
+import mmap
 import threading
 from abc import ABC, abstractmethod
-from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -107,42 +107,41 @@ class Index(ABC):
 
 
 class SpanIndex(Index):
-    """12 bytes a record, and 4 more for a line number. All files share the arrays, so that a take
-    costs the same from thousands of files as from one."""
+    """It takes 12 bytes a record, and 4 more for a line number.
+
+    All files share the arrays, so that a take costs the same from thousands of files as from one.
+    """
 
     def __init__(self, stage: str, files: Sequence[File], format: SpanFormat) -> None:
         super().__init__(stage, files)
         self._format = format
-        self._offsets, self._lengths, self._lines = array("q"), array("I"), array("I")
+        self._slots = 0
+        self._offsets = np.empty(0, np.int64)
+        self._lengths = self._lines = np.empty(0, np.uint32)
         self._recent = RecentFrames()
 
     def request(self, located: Located) -> Request:
         _, files, firsts, slots, rows = located
-        slots = slots + rows
-        with self._lock:
-            offsets = np.frombuffer(self._offsets, np.int64)[slots]
-            lengths = np.frombuffer(self._lengths, np.uint32)[slots]
-            lines = np.frombuffer(self._lines, np.uint32)[slots] if self._lines else None
+        offsets, lengths = self._offsets[slots + rows], self._lengths[slots + rows]
+        lines = self._lines[slots + rows] if len(self._lines) else None
         used = np.bincount(files) > 0
         touched = [self._files[number] for number in np.flatnonzero(used).tolist()]
         spans = Spans(touched, (used.cumsum() - 1)[files], firsts + rows, offsets, lengths, lines)
-        return self._recent.records(located.slots, spans) or spans
+        return self._recent.records(slots, spans) or spans
 
     def _scan(self, number: int, known: int) -> Iterator[Extent]:
-        first = 0
-        file = self._files[number]
+        first, file = 0, self._files[number]
         for frames in (self._format.frames if file.is_remote else self._format.offsets)(file):
             _, offset, starts, lengths, lines = frames
             skip = max(known - first, 0)
             if skip < len(starts):
                 with self._lock:
-                    slot = len(self._offsets)
-                    # An interrupted scan may have left the arrays at different lengths.
-                    del self._lengths[slot:], self._lines[slot:]
+                    slot = self._slots
+                    self._offsets = _stored(self._offsets, slot, starts[skip:] + offset)
+                    self._lengths = _stored(self._lengths, slot, lengths[skip:])
                     if lines is not None:
-                        self._lines.frombytes(lines[skip:].astype(np.uint32).tobytes())
-                    self._lengths.frombytes(lengths[skip:].astype(np.uint32).tobytes())
-                    self._offsets.frombytes((starts[skip:] + offset).tobytes())
+                        self._lines = _stored(self._lines, slot, lines[skip:])
+                    self._slots += len(starts) - skip
                 if file.is_remote:
                     self._recent.keep(slot, frames)
                 yield Extent(number, first + skip, len(starts) - skip, slot)
@@ -190,3 +189,15 @@ class ChunkIndex(Index):
                     slot = len(self._chunks) - 1
                 yield Extent(number, first, chunk.rows, slot)
             first += chunk.rows
+
+
+def _stored(table: Array, at: int, values: Array) -> Array:
+    """The table, or a larger copy of it, with `values` from `at` on."""
+    stop = at + len(values)
+    if stop > len(table):
+        # Unlike the heap, a mapping takes no memory until it is written, and gives all of it back.
+        room = mmap.mmap(-1, 2 * stop * table.itemsize, mmap.MAP_PRIVATE)
+        table, old = np.frombuffer(room, table.dtype), table
+        table[:at] = old[:at]
+    table[at:stop] = values
+    return table

@@ -72,8 +72,9 @@ class CsvFormat(LineFormat):
                 problem = f"column_defaults has {len(types)} values, but {place} has {len(fields)}"
                 raise SchemaError(f"{problem}; {hint}")
             columns = tuple(ColumnSpec(*pair, ()) for pair in zip(fields, types, strict=True))
+        known = set(fields)
         for spec in columns:
-            if spec.name not in fields:
+            if spec.name not in known:
                 if spec.name.casefold() in (field.strip().casefold() for field in fields):
                     hint = "spell it as the file does, or pass column_names and skip_rows"
                 message = f"it is in the schema, but {place} has {list(fields)}; {hint}"
@@ -156,10 +157,12 @@ class CsvFormat(LineFormat):
 
     def _header(self, frames: Frames) -> tuple[str, ...]:
         record, place = _first_record(frames), f"line {_first_line(frames)}"
-        quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         try:
             (names,) = csv.reader(
-                [record.decode()], delimiter=self.delimiter, quotechar=self.quote, quoting=quoting
+                [record.decode()],
+                delimiter=self.delimiter,
+                quotechar=self.quote,
+                quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             )
         except UnicodeDecodeError:
             raise SchemaError(f"{place}: {self.undecodable()}") from None

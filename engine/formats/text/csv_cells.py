@@ -33,7 +33,7 @@ _Converted: TypeAlias = "tuple[Array, Array | None, dict[int, str]]"
 
 _TRUE, _FALSE = ["1", "true", "True", "TRUE"], ["0", "false", "False", "FALSE"]
 _INTEGER = re.compile(rb"([+-]?)0*(\d{1,20})(?:\.0*)?")
-_FLOAT = re.compile(rb"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan(\(\w*\))?)", re.I)
+_FLOAT = re.compile(rb"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan(\(\w*\))?)", re.I)
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+(e[+-]?\d+)?", re.I)
 _INFINITY = re.compile(rb"[+-]?inf", re.I)
 
@@ -214,7 +214,7 @@ def _values(csv: CsvFormat, column: Any, spec: ColumnSpec) -> tuple[Array, Array
 
 def _finished(values: Array, absent: Array | None, spec: ColumnSpec) -> Array:
     if absent is not None and spec.default is not None:
-        values[absent] = np.ravel(conform(None, spec))[0]
+        values[absent] = np.asarray(conform(None, spec)).flat[0]
     return values.reshape(-1, *[1] * len(spec.shape or ()))
 
 

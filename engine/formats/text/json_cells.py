@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -23,33 +23,51 @@ _TYPES: dict[type, DType] = {
 }
 # Deeper objects stay as they are, and so fail as cells.
 _MAX_DEPTH = 32
+# Two values with one name make a cell that no column accepts.
+_CLASH: dict[str, Any] = {}
 
 
 def flattened(row: dict[str, Any], depth: int = 0) -> dict[str, Any]:
-    """`{"a": {"b": 1}}` as `{"a.b": 1}`, and `{"a": [{"b": 1}, {"b": 2}]}` as `{"a.b": [1, 2]}`."""
+    """`{"a": {"b": 1}}` as `{"a.b": 1}`; `{"a": [{"b": 1}, {"b": 2}]}` as `{"a.b": [1, 2]}`."""
     flat: dict[str, Any] = {}
-    for key, value in row.items():
-        inner = None
-        if depth < _MAX_DEPTH and type(value) is dict:
-            inner = flattened(value, depth + 1)
-        elif depth < _MAX_DEPTH and type(value) is list and set(map(type, value)) == {dict}:
-            items = [flattened(item, depth + 1) for item in value]
-            names = dict.fromkeys(chain.from_iterable(items))
-            inner = {name: [lookup(item, name) for item in items] for name in names}
-        named = {key: value} if inner is None else {f"{key}.{k}": v for k, v in inner.items()}
-        for name, item in named.items():
-            # Two values with one name make a cell that no column accepts.
-            flat[name] = {} if name in flat else item
+    _add_leaves(flat, "", row, depth)
     return flat
+
+
+def _add_leaves(flat: dict[str, Any], prefix: str, row: dict[str, Any], depth: int) -> None:
+    for key, value in row.items():
+        name, kind = prefix + key, type(value) if depth < _MAX_DEPTH else None
+        if kind is dict:
+            _add_leaves(flat, f"{name}.", value, depth + 1)
+        elif kind is list and value and all(type(item) is dict for item in value):
+            items = [flattened(item, depth + 1) for item in value]
+            for inner in dict.fromkeys(chain.from_iterable(items)):
+                values = _across(items, inner)
+                flat[f"{name}.{inner}"] = _CLASH if f"{name}.{inner}" in flat else values
+        else:
+            flat[name] = _CLASH if name in flat else value
 
 
 def lookup(flat: dict[str, Any], name: str) -> Any:
     """A value of a flattened row. An empty list of objects is an empty list for each key."""
-    parent = name
-    while parent and parent not in flat:
-        parent = parent.rpartition(".")[0]
-    value = flat.get(parent)
-    return value if parent == name or value == [] else None
+    if name in flat:
+        return flat[name]
+    return [] if any(flat.get(parent) == [] for parent in parents(name)) else None
+
+
+def parents(name: str) -> list[str]:
+    """The names of the objects that a dotted name may lie in."""
+    return list(accumulate(name.split(".", _MAX_DEPTH)[:-1], "{}.{}".format))
+
+
+def _across(items: list[dict[str, Any]], name: str) -> list[Any]:
+    """Each item's value. An absent one spoils the cell, so there is no need to go on after it."""
+    values = []
+    for item in items:
+        values.append(lookup(item, name))
+        if values[-1] is None:
+            break
+    return values
 
 
 def has_values(values: list[Any]) -> bool:

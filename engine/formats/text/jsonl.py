@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ....schema.errors import CorruptRecordError
+from ....schema.errors import CorruptRecordError, PipelineError, SchemaError
 from ...blocks.block import Block, Fault
 from ..base import File, Frames, Records
 from . import json_cells
@@ -21,6 +21,8 @@ _SAMPLE_ROWS = 1000
 _SAMPLE_BYTES = 1 << 24
 
 _SPACES = np.frombuffer(b" \t", np.uint8)
+# On short lines, `json.loads` spends a third of its time before it gets here.
+_decode = json.JSONDecoder().raw_decode
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,16 +36,17 @@ class JsonlFormat(LineFormat):
         if self.columns is not None:
             return self
         seen: dict[str, list[Any]] = {}
-        first_fault = None
+        error: PipelineError | None = None
         for records in self._sample(file):
             rows, faults = self._parse(records)
-            first_fault = first_fault or (faults[0] if faults else None)
+            no_keys = "the first rows have no keys to take the columns from; pass a schema"
+            error = error or (faults[0].error if faults else SchemaError(no_keys))
             for row in rows:
                 for key, value in json_cells.flattened(row).items():
                     seen.setdefault(key, []).append(value)
-        if not seen and first_fault:
-            raise first_fault.error
-        parents = {key[:at] for key in seen for at, mark in enumerate(key) if mark == "."}
+        if not seen and error:
+            raise error
+        parents = {parent for key in seen for parent in json_cells.parents(key)}
         columns = tuple(
             json_cells.infer(key, values)
             for key, values in seen.items()
@@ -62,10 +65,10 @@ class JsonlFormat(LineFormat):
     def decode(self, records: Records) -> Block:
         rows, faults = self._parse(records)
         unreadable = {fault.row for fault in faults}
-        if any("." in name for name in chain(self.known, (spec.name for spec in self.specs))):
-            rows = list(map(json_cells.flattened, rows))
-        if self.all_keys and not self.known.issuperset(chain.from_iterable(rows)):
-            for row, keys in enumerate(rows):
+        names = self.known if self.all_keys else [spec.name for spec in self.specs]
+        flat = list(map(json_cells.flattened, rows)) if "." in "".join(names) else rows
+        if self.all_keys and not self.known.issuperset(chain.from_iterable(flat)):
+            for row, keys in enumerate(flat):
                 if unknown := [key for key in keys if key not in self.known]:
                     problem = (
                         f"the key {unknown[0]!r} is not in the first rows, from which the columns "
@@ -75,8 +78,10 @@ class JsonlFormat(LineFormat):
         columns = {}
         for spec in self.specs:
             name = spec.name
-            find = json_cells.lookup if "." in name else dict.get
-            values = [find(row, name) for row in rows]
+            if "." in name:
+                values = [json_cells.lookup(row, name) for row in flat]
+            else:
+                values = [row.get(name) for row in rows]
             columns[name], problems = json_cells.column(values, spec)
             faults += [
                 fault_at(records, row, problem, name)
@@ -107,9 +112,9 @@ class JsonlFormat(LineFormat):
         rows = []
         for row, text in enumerate(texts):
             try:
-                value = json.loads(text)
-                if type(value) is not dict:
-                    raise ValueError(f"found {text[:40]!r}")
+                value, end = _decode(text := text.strip(" \t\r"))
+                if type(value) is not dict or end < len(text):
+                    raise ValueError(f"found {text[:60]!r}")
             except (ValueError, RecursionError) as error:
                 value, reason = {}, str(error).replace("line 1 column", "character").split(" (")[0]
                 if text.startswith("["):

@@ -39,7 +39,7 @@ _ENCODINGS = {
 _WIDE = ("utf-16", "utf-32")
 
 # Bytes that their encoding cannot explain stay invalid as UTF-8, and so fail only their own row.
-codecs.register_error("feedline-invalid", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("feedline-invalid", lambda error: ("\udcff", error.end))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -166,7 +166,7 @@ def _extended(text: bytes, pieces: Iterator[bytes]) -> tuple[bytes, bool, Except
         for piece in pieces:
             parts.append(piece)
             added += len(piece)
-            if added > len(text):
+            if added > min(len(text), MAX_RECORD_BYTES - len(text)):
                 return b"".join(parts), False, None
     except CorruptRecordError as damage:
         return b"".join(parts), False, damage

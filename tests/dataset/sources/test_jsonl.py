@@ -114,6 +114,14 @@ def test_a_schema_casts_and_fills_in_defaults(tmp_path):
     assert data.output_types()[0] == "float32"
 
 
+def test_an_object_in_place_of_a_value_does_not_take_the_default(tmp_path):
+    schema = ds.Schema()
+    schema.add_column("a", "int32", [], default=0)
+    schema.add_column("b.c", "int32", [], default=0)
+    for row, column in [({"a": {"x": 1}}, "a"), ({"b": {"c": 1}, "b.c": 2}, "b.c")]:
+        assert rows_before_error(dataset(tmp_path, [row], schema=schema))[1].column == column
+
+
 def test_a_key_that_appears_late_is_not_dropped_silently(tmp_path):
     rows = [{"a": 1}] * 1000 + [{"a": 2, "b": 3}]
     found, error = rows_before_error(dataset(tmp_path, rows))
@@ -126,6 +134,17 @@ def test_a_json_document_is_refused(indent, tmp_path):
     content = json.dumps([{"a": 1}, {"a": 2}], indent=indent)
     with pytest.raises(ds.SchemaError, match="line 1: each line must hold one JSON object"):
         values(dataset(tmp_path, content))
+
+
+def test_rows_without_keys_need_a_schema(tmp_path):
+    with pytest.raises(ds.SchemaError, match="no keys"):
+        values(dataset(tmp_path, [{}, {}]))
+
+
+def test_a_key_that_some_objects_of_a_list_lack_fails_its_column(tmp_path):
+    data = dataset(tmp_path, [{"items": [{"a": 1, "b": 2}, {"a": 3}, {"a": 4, "b": 5}]}])
+    assert rows_before_error(data)[1].column == "items.b"
+    assert values(data.project("items.a")) == [([1, 3, 4],)]
 
 
 def test_rows_equal_those_of_pyarrows_reader(tmp_path):

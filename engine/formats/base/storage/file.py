@@ -90,7 +90,7 @@ def read_spans(
     spans[:, 3] = bounds[:-1]
     data = np.empty(bounds[-1], np.uint8)
     spans = spans.take(np.argsort(offset_math.from_lengths(sizes + 1)[which] + offsets), axis=0)
-    kinds = dict.fromkeys(map(type, files))
+    kinds = dict.fromkeys(type(file) for file in files)
     for kind in kinds:
         wanted = spans[:, 2] > 0
         if len(kinds) > 1:

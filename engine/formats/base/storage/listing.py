@@ -40,7 +40,7 @@ def find(patterns: Iterable[str | os.PathLike[str]], options: Options = None) ->
             raise ValueError(f"The path or pattern {shown!r} did not match any files.")
         return found
 
-    names = list(map(os.fspath, patterns))
+    names = [os.fspath(pattern) for pattern in patterns]
     threads = REQUESTS_AT_ONCE if any(map(urls.is_url, names)) else 1
     files = [file for found in for_each(matches, names, threads) for file in found]
     return sorted(files, key=lambda file: file.name)
@@ -59,7 +59,8 @@ def walk(folder: str | os.PathLike[str], options: Options = None) -> Listing:
 
 def current(files: Sequence[File]) -> list[File]:
     """The versions of these files that are stored now."""
-    return [file for kind, run in groupby(files, type) for file in kind.all_current(list(run))]
+    runs = groupby(files, lambda file: type(file))
+    return [file for kind, run in runs for file in kind.all_current(list(run))]
 
 
 def digest(files: Sequence[File]) -> str:

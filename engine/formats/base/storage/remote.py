@@ -54,7 +54,7 @@ class RemoteFile(File):
     @classmethod
     def all_current(cls, files: Sequence[RemoteFile]) -> list[RemoteFile]:
         """One page of a listing answers for a thousand objects."""
-        listings = {}
+        listings: dict[tuple[Any, str | None], Any] = {}
         for source, file in {(f.system, f.glob): f for f in files if f.glob}.items():
             with urls.failures_named(file.url, "listed"):
                 file.system.invalidate_cache()
