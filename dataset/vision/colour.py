@@ -17,6 +17,9 @@ from ...schema.types import Array, to_dtype
 from .. import arguments
 from . import checks
 
+# Keeps the kernel's float32 arithmetic finite.
+_LARGEST_FACTOR = 2**24
+
 
 class Rescale(Step):
     """`image * rescale + shift`, in float32."""
@@ -56,8 +59,13 @@ class Normalize(Step):
                 f"mean and std have {len(self._mean)} values, but with is_hwc={not self._planar} "
                 f"the image has {values.shape[-1]} channels."
             )
-        normalized: Array = (values.astype(np.float32) - self._mean) / self._std
-        return normalized
+        mean, std, result = self._mean, self._std, values.astype(np.float32)
+        if values.ndim > 2 and values.flags.c_contiguous:
+            # NumPy is slow to repeat a few channels, but not a whole row of pixels.
+            mean, std = (np.resize(each, values.shape[-2:]) for each in (mean, std))
+        result -= mean
+        result /= std
+        return result
 
 
 class ToTensor(Step):
@@ -149,6 +157,6 @@ class RandomErasing(Step):
 
 def _factors(name: str, value: object) -> boxes.Range:
     if checks.is_sequence(value):
-        return checks.limits(name, value)
-    reach = arguments.number(name, value, 0)
+        return checks.limits(name, value, 0, _LARGEST_FACTOR)
+    reach = arguments.number(name, value, 0, _LARGEST_FACTOR)
     return max(0, 1 - reach), 1 + reach

@@ -12,9 +12,6 @@ import numpy as np
 cnp.import_array()
 
 cdef extern from "include/vision/render.h" nogil:
-    bint HAS_AVX2, HAS_AVX512
-    bint use_avx2, use_avx512
-
     ctypedef enum Outcome:
         RENDERED, OUT_OF_MEMORY, BAD_JPEG
 
@@ -45,14 +42,14 @@ cdef extern from "include/vision/render.h" nogil:
         JpegDecoder decoder
         Resampler resampler
 
+    void choose_cpu_features()
     bint bind_libjpeg(JpegDecoder *decoder, const char *path)
     bint measure_jpeg(JpegDecoder *decoder, const uint8_t *file, size_t size, int64_t *shape)
     void complete_style(Style *style)
     Outcome render_job(Workspace *space, const Job *job, const Style *style)
     void release_workspace(Workspace *space)
 
-if os.environ.get("FEEDLINE_PORTABLE_KERNELS") != "1":
-    use_avx2, use_avx512 = HAS_AVX2, HAS_AVX512
+choose_cpu_features()
 
 cdef bint is_bound = False
 

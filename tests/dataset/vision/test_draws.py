@@ -1,5 +1,7 @@
 """What the random transforms draw."""
 
+import colorsys
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -57,6 +59,17 @@ def test_colour_factors_are_uniform_and_their_order_varies():
     values, counts = np.unique(levels, return_counts=True)
     assert values.tolist() == [128, 200]
     assert stats.chisquare(counts).pvalue > UNLIKELY
+
+
+@pytest.mark.parametrize("turn", [-0.5, -0.3, 0.05, 0.5])
+def test_hue_turns_as_in_hsv(turn):
+    def turned(pixel):
+        hue, saturation, value = colorsys.rgb_to_hsv(*pixel)
+        return colorsys.hsv_to_rgb((hue + turn) % 1, saturation, value)
+
+    image = photo(20, 20, noise=255)
+    found = vision.RandomColorAdjust(hue=(turn, turn))(image)
+    assert np.abs(found - np.apply_along_axis(turned, 2, image.astype(float))).max() < 0.501
 
 
 def test_erasing_has_its_probability_colour_and_noise():

@@ -176,7 +176,8 @@ def test_portable_kernels_give_the_same_bytes():
 
 def samples():
     crops = [vision.RandomCropDecodeResize(50, interpolation=method) for method in Inter]
-    batches = [mapped(list(jpegs().values()), [crop, vision.ToTensor()]) for crop in crops]
+    rest = [vision.RandomColorAdjust(0.5, 0.5, 0.5, 0.5), vision.ToTensor()]
+    batches = [mapped(list(jpegs().values()), [crop, *rest]) for crop in crops]
     return np.array(batches).tobytes()
 
 

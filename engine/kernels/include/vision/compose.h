@@ -7,7 +7,7 @@
 enum { CONSTANT, EDGE, REFLECT, SYMMETRIC };
 
 /* Along one axis: the `length` source pixels from `start` are stretched to `scaled`, of which the
- * `size` from `offset` are shown, perhaps backwards. Beyond the stretched pixels lies the border. */
+ * `size` from `offset` are shown, perhaps backwards. Beyond those lies the border. */
 typedef struct {
     int64_t start, length, scaled, offset, size, flipped;
 } Axis;

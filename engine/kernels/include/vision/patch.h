@@ -12,17 +12,22 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 #define WITH_AVX2 __attribute__((target("avx2,bmi,bmi2")))
-#define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
 #define WITH_AVX512 __attribute__((target("avx512bw")))
-#define HAS_AVX512 __builtin_cpu_supports("avx512bw")
 #else
 #define WITH_AVX2
-#define HAS_AVX2 0
-#define HAS_AVX512 0
 #endif
 
 /* Set once, on import. Output is the same either way. */
 static int use_avx2, use_avx512;
+
+static void choose_cpu_features(void) {
+#ifdef __x86_64__
+    const char *portable = getenv("FEEDLINE_PORTABLE_KERNELS");
+    if (portable && !strcmp(portable, "1")) return;
+    use_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    use_avx512 = __builtin_cpu_supports("avx512bw");
+#endif
+}
 
 /* The rows or columns [begin, end). */
 typedef struct {

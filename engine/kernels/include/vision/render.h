@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compose.h"
-#include "jpeg_decode.h"
+#include "jpeg/decode.h"
 #include "resample.h"
 
 typedef enum { RENDERED, OUT_OF_MEMORY, BAD_JPEG } Outcome;

@@ -6,7 +6,7 @@
 
 #pragma once
 
-#include "jpeg_headers.h"
+#include "headers.h"
 
 typedef struct {
     Scan scan;

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "patch.h"
+#include "../patch.h"
 
 enum {
     BLOCK_SIZE = 64,

@@ -11,7 +11,7 @@
 #include <setjmp.h>
 #include <stdio.h>
 
-#include "jpeg_walk.h"
+#include "walk.h"
 #include "libjpeg.h"
 
 /* Each scan of a progressive file costs a pass over the image, and takes only a few bytes. */
@@ -46,7 +46,7 @@ static int is_padding(const JpegDecoder *decoder) {
     return 1;
 }
 
-/* libjpeg only warns of damage, and invents the missing pixels. Its codes vary; its texts do not. */
+/* libjpeg only warns of damage, and invents pixels. Its codes vary by version; its texts do not. */
 static void on_message(Decompressor *state, int level) {
     JpegDecoder *decoder = (JpegDecoder *)state;
     char *text = decoder->message;
