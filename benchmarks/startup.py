@@ -3,6 +3,7 @@
 And the first batch from 2,000 shards, which waits for all of them only under a global shuffle.
 """
 
+import os
 import shutil
 import statistics
 import subprocess
@@ -14,7 +15,7 @@ import harness
 
 DIGITS = Path(__file__).resolve().parent.parent / "testdata" / "digits"
 SHARDS = 2000
-ROUNDS = 15
+ROUNDS = 11
 
 FIRST_BATCH = """
 import feedline.dataset as ds
@@ -40,7 +41,10 @@ def seconds(script):
 
 
 def run():
-    shards = harness.data_folder("many_shards", copy_shards) / "*.tfrecord"
+    # An installed package has bytecode. A checkout gets it in the first round.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(harness.HOME / "bytecode")
+    shards = harness.data_folder("digit_shards", copy_shards) / "*.tfrecord"
     scripts = {
         "import numpy": "import numpy",
         "first batch of one file": first_batch(DIGITS / "train-0.tfrecord", "GLOBAL"),
