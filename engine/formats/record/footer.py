@@ -46,10 +46,14 @@ class Segment(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Where a chunk lies. Its segments are packed as int64, which keeps a large index small."""
+    """Where a chunk lies. Its segments are packed as int64, which keeps a large index small.
+
+    `excess` is how many bytes of other rows come along when a single row is read.
+    """
 
     layout: Layout
     segments: bytes
+    excess: int
 
 
 class Footer(NamedTuple):
@@ -190,8 +194,9 @@ def _chunks(entries: Any, layouts: Sequence[Layout], end: int) -> Iterator[Chunk
             segments.append(Segment(offset, size, plain_size, page_rows, CODECS.index(codec)))
             _check_segment(segments[-1], group, rows)
             offset += size
-        packed = np.array(segments, np.int64).tobytes()
-        yield Chunk(rows, sum(segment.plain_size for segment in segments), Place(layout, packed))
+        excess = sum(segment.plain_size * (segment.page_rows - 1) for segment in segments) // rows
+        place = Place(layout, np.array(segments, np.int64).tobytes(), excess)
+        yield Chunk(rows, sum(segment.plain_size for segment in segments), place)
     if offset != end:
         raise ValueError(f"its chunks end at byte {offset}, not where it starts")
 

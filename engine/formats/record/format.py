@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -20,6 +19,9 @@ from ..base import Chunk, ChunkFormat, File, Pick
 from . import segments, streams
 from .footer import Segment, read_footer
 from .layout import Group, Layout
+
+# Blocks are sized by what comes out, but scattered rows bring whole pages with them.
+_MOST_EXCESS_BYTES = 1 << 23
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,15 +52,15 @@ class RecordFormat(ChunkFormat):
         return footer.chunks
 
     def read(self, picks: Sequence[Pick]) -> Block:
-        runs = groupby(picks, lambda pick: pick.chunk.place.layout)
-        return Block.concat([self._read_alike(list(run), layout) for layout, run in runs])
+        return Block.concat(list(map(self._read_alike, _runs(picks))))
 
-    def _read_alike(self, picks: Sequence[Pick], layout: Layout) -> Block:
+    def _read_alike(self, picks: Sequence[Pick]) -> Block:
+        layout = picks[0].chunk.place.layout
         try:
             block = _read_stored(picks, layout, {spec.name for spec in self.specs})
         except ValueError as error:
             if len(picks) > 1:
-                return Block.concat([self._read_alike([pick], layout) for pick in picks])
+                return Block.concat([self._read_alike([pick]) for pick in picks])
             file, chunk, first, _ = picks[0]
             offset = int(np.frombuffer(chunk.place.segments, np.int64)[0])
             message = f"the chunk of {chunk.rows} records that starts here is malformed: {error}"
@@ -74,6 +76,18 @@ class RecordFormat(ChunkFormat):
             else:
                 columns[spec.name] = _converted(block.columns[spec.name], spec, faults)
         return Block(columns, len(block), faults)
+
+
+def _runs(picks: Sequence[Pick]) -> Iterator[Sequence[Pick]]:
+    """Picks that can be read in one go."""
+    start = excess = 0
+    for number, (_, chunk, _, rows) in enumerate(picks):
+        if chunk.place.layout is not picks[start].chunk.place.layout or excess > _MOST_EXCESS_BYTES:
+            yield picks[start:number]
+            start, excess = number, 0
+        if rows is not None:
+            excess += min(len(rows) * chunk.place.excess, chunk.nbytes)
+    yield picks[start:]
 
 
 def _read_stored(picks: Sequence[Pick], layout: Layout, names: set[str]) -> Block:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -103,3 +105,17 @@ def test_sequences_batch_as_ragged():
     blobs, bags, bag = data.batch(3).with_output("numpy")[0]
     assert blobs.tolist() == [[], [b""], [b"", b"\0"]]
     assert (bags.lengths.tolist(), bag.shape) == ([0, 1, 2], (3, 2**40))
+
+
+def test_scattered_rows_do_not_hold_all_their_pages_at_once(tmp_path):
+    schema = schema_with(x=("uint8", [4000]))
+    rows = ([np.full(4000, number % 251, np.uint8)] for number in range(12_000))
+    data = ds.RecordDataset(written(tmp_path / "file", schema, rows, "zlib"), shuffle=False)
+    tracemalloc.start()
+    try:
+        [batch] = data.shard(8, 0).batch(1500).with_output("numpy")[0]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert batch[:, -1].tolist() == [number % 251 for number in range(0, 12_000, 8)]
+    assert peak < 12_000 * 4000
