@@ -6,12 +6,12 @@ import importlib
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...engine.executors.future import Future
 from ...engine.executors.threads import ThreadExecutor
 from ...schema.schema import schema_of
 from ..reader.arguments import as_count

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -84,10 +85,10 @@ def _column(name: str, values: Any) -> Column:
     # These are converted as rows are taken, so that a memory map is not read now.
     if type(values) in (np.ndarray, np.memmap) and values.dtype.kind in "biufSU":
         return np.asarray(values)
-    try:
-        return arrays.as_array(values)
-    except (TypeError, ValueError):
-        pass  # The rows are unlike each other, or one is bad, which the next call will name.
+    # This fails if the rows are unlike each other, or if one is bad, which the next call will name.
+    with suppress(TypeError, ValueError):
+        if not any(isinstance(cell, Ragged | Sparse) for cell in values[:1]):
+            return arrays.as_array(values)
     try:
         return cells.column_of(values, name)
     except SchemaError as error:

@@ -31,6 +31,13 @@ _ROWS_FOR_ESTIMATE = 10
 _epochs: WeakKeyDictionary[Tree, PlainIterator[int]] = WeakKeyDictionary()
 _sizes: WeakKeyDictionary[Tree, int] = WeakKeyDictionary()
 _lookups: WeakKeyDictionary[Tree, Operator] = WeakKeyDictionary()
+_skipped_epochs = 0
+
+
+def skip_epochs(count: int) -> None:
+    """For a process forked to make one pass, whose parent never learns of the passes before it."""
+    global _skipped_epochs
+    _skipped_epochs += count
 
 
 class Reading(Tree):
@@ -202,7 +209,7 @@ class Reading(Tree):
         return next((node.output for node in self._lineage() if node.output), TensorOutput())
 
     def _next_epoch(self) -> int:
-        return next(_epochs.setdefault(self, itertools.count()))
+        return _skipped_epochs + next(_epochs.setdefault(self, itertools.count()))
 
     def _first_rows(self, count: int) -> list[tuple[Any, ...]]:
         block = questions.first_rows(plan_of(self), count, config._current())

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent import futures
 from typing import Generic, TypeVar
 
 from ..blocks.block import Block
+from ..executors.future import wait_for_any
 from .lap import Lap
 from .meter import Section
 from .pace import Pace
@@ -120,7 +120,7 @@ class _Window(Generic[Tag]):
             if start >= deadline:
                 return False
             unfinished = [work.future for work in waiting if work.future]
-            futures.wait(unfinished, min(POLL_SECONDS, deadline - start), futures.FIRST_COMPLETED)
+            wait_for_any(unfinished, min(POLL_SECONDS, deadline - start))
             self._watch.waited_for(waiting, time.perf_counter() - start)
 
 

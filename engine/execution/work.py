@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from concurrent.futures import Future
 from typing import Any
 
 from ..blocks.block import Block
 from ..executors.base import INLINE, Executor
+from ..executors.future import Future
 from .task import Outcome, Span, Stage, Task
 
 

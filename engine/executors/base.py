@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from concurrent.futures import Future
 from typing import Protocol, TypeVar
+
+from .future import Future
 
 Result = TypeVar("Result")
 Result_co = TypeVar("Result_co", covariant=True)

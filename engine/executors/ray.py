@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 import time
-from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,6 +12,7 @@ import numpy as np
 from ...schema.errors import PipelineError, import_extra
 from ...schema.types import Array
 from .base import Job, Resident, Result
+from .future import Future
 from .isolation import scramble_global_generators
 from .pickling import Pickled, ReplyPickler
 from .residents import load_job, load_resident, pickle_job, pickle_resident, pickle_result
@@ -67,10 +67,8 @@ class RayExecutor:
                 failed.set_exception(error)
                 return failed
             self._unfinished.add(reference)
-        # In a list that `_settle` empties, since a future keeps its callbacks.
-        held = [reference]
         future: Future[Result] = self._fetchers.submit(partial(self._fetch, job, reference))
-        future.add_done_callback(partial(self._settle, held))
+        future.add_done_callback(partial(self._settle, reference))
         return future
 
     def close(self) -> None:
@@ -126,8 +124,7 @@ class RayExecutor:
             raise failure
         return result
 
-    def _settle(self, held: list[Any], future: Future[Any]) -> None:
-        reference = held.pop()
+    def _settle(self, reference: Any, future: Future[Any]) -> None:
         self._unfinished.discard(reference)
         if future.cancelled() and not self._closed and self._ray.is_initialized():
             self._ray.cancel(reference)

@@ -7,14 +7,15 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from .base import Result
+from .future import Future
 
 # How long `close` waits before it abandons a thread that is stuck in user code.
 _GRACE_SECONDS = 0.3
@@ -25,50 +26,50 @@ class ThreadExecutor:
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        self._queue: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
-        self._changed = threading.Condition()
+        # None tells a thread to end.
+        self._queue: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._lock = threading.RLock()
         self._threads: list[threading.Thread] = []
-        self._idle = 0
+        self._unfinished = 0
         self._closed = False
 
     def submit(self, job: Callable[[], Result]) -> Future[Result]:
         future: Future[Result] = Future()
-        with self._changed:
+        with self._lock:
             if self._closed:
                 raise RuntimeError("the iterator was released")
-            # NumPy keeps its allocator and its error state in the caller's context.
-            self._queue.append((partial(copy_context().run, job), future))
-            if len(self._queue) > self._idle and len(self._threads) < self.workers:
+            self._unfinished += 1
+            if len(self._threads) < min(self._unfinished, self.workers):
                 thread = threading.Thread(target=self._serve, name="feedline-worker", daemon=True)
                 thread.start()
                 self._threads.append(thread)
-            self._changed.notify()
+            # NumPy keeps its allocator and its error state in the caller's context.
+            self._queue.put((partial(copy_context().run, job), future))
         return future
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closed = True
-            while self._queue:
-                future = self._queue.popleft()[1]
-                future.cancel()
-                future.set_running_or_notify_cancel()
             threads, self._threads = self._threads, []
-            self._changed.notify_all()
+        with suppress(Empty):
+            while item := self._queue.get_nowait():
+                item[1].cancel()
+        self._queue.put(None)
         join_or_abandon(threads)
 
     def _serve(self) -> None:
         while self._run_next():
-            pass
+            with self._lock:
+                self._unfinished -= 1
+        self._queue.put(None)
 
     def _run_next(self) -> bool:
-        with self._changed:
-            self._idle += 1
-            self._changed.wait_for(lambda: self._queue or self._closed)
-            self._idle -= 1
-            if self._closed:
-                return False
-            job, future = self._queue.popleft()
-        if future.set_running_or_notify_cancel():
+        if (item := self._queue.get()) is None:
+            return False
+        job, future = item
+        if self._closed:
+            future.cancel()
+        elif future.start():
             try:
                 future.set_result(job())
             except BaseException as error:

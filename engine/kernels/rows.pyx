@@ -167,6 +167,15 @@ cdef Py_ssize_t loose_size(cell) except -1:
     return len(cell) if isinstance(cell, (str, bytes)) else cell.nbytes
 
 
+cdef inline void copy(char *target, const char *source, size_t size) noexcept:
+    """Workers may be waiting for the GIL, but getting it back is worth it only for a long copy."""
+    if size < 1 << 19:
+        memcpy(target, source, size)
+    else:
+        with nogil:
+            memcpy(target, source, size)
+
+
 cdef class CellCopies:
     cdef cnp.ndarray values
     cdef const cnp.int64_t[:] offsets
@@ -200,6 +209,6 @@ cdef class CellCopies:
             cell = cnp.PyArray_SimpleNew(self.values.ndim, self.shape, type_number)
         else:
             cell = cnp.PyArray_SimpleNew(self.values.ndim - 1, self.shape + 1, type_number)
-        memcpy(cell.data, self.values.data + start * self.stride, cnp.PyArray_NBYTES(cell))
         self.row += 1
+        copy(cell.data, self.values.data + start * self.stride, cnp.PyArray_NBYTES(cell))
         return cell

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from ..blocks import cells
 from ..blocks.block import Block
 from ..blocks.columns import Column
 from ..execution.runtime import Runtime
+from ..executors.future import Future
 from ..executors.threads import ThreadExecutor
 from ..operators.base import Piece
 from . import Output

@@ -39,7 +39,7 @@ def add_noise(row, rng):
 
 @reading("a")
 def fail_on_sevens(row, rng):
-    return row | {"a": row["a"] + 0 // (row["a"] % 7)}
+    return row | {"a": row["a"] + 0 // ((row["a"] + 3) % 7)}
 
 
 @reading("a", "b")
@@ -221,11 +221,30 @@ def mix(draw, step, other):
     return Step("mix", (step, other), {"weights": weights, "stop": stop})
 
 
+def map_then_drop(draw, step):
+    """The shape that the optimizer turns round, which chance alone would seldom make."""
+    step = step.then("map", function=add_noise)
+    if draw(st.booleans()):
+        return step.then("shard", num_shards=3, shard_id=draw(st.integers(0, 2)))
+    return batch(draw, step).then("unbatch").then("project", names=COLUMNS)
+
+
+def fail_then_skip(draw, step):
+    """Failed rows that travel some way, and do not end the epoch."""
+    between = draw(st.sampled_from([reorder, take, filter_, batch_and_back]))
+    return between(draw, step.then("map", function=fail_on_sevens)).then("skip_errors")
+
+
+def mix_filtered(draw, step, other):
+    """Inputs whose blocks end at odd places, and whose states are not just counts."""
+    return mix(draw, filter_(draw, step), filter_(draw, other))
+
+
 UNARY = [
     *(reorder, take, repeat, endless, shuffle_all, map_, transform),
-    *(filter_, check, split, interleave, batch_and_back),
+    *(filter_, check, split, interleave, batch_and_back, map_then_drop, fail_then_skip),
 ]
-BINARY = [zip_, concat, mix]
+BINARY = [zip_, concat, mix, mix_filtered]
 
 
 @st.composite

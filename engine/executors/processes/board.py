@@ -9,12 +9,11 @@ from __future__ import annotations
 import heapq
 import itertools
 import socket
-from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ..base import Job
+from ..future import Future
 from ..pickling import Pickled
 from .channel import SharedQueue, socket_pair
 from .parcel import Parcel
@@ -84,7 +83,7 @@ class Board:
 
     def start(self, number: int) -> None:
         task = self.tasks.get(number)
-        if task and not task.future.running() and not task.future.set_running_or_notify_cancel():
+        if task and not task.future.start():
             del self.tasks[number]
 
     def finish(
@@ -92,11 +91,10 @@ class Board:
     ) -> None:
         self.start(number)
         if task := self.tasks.pop(number, None):
-            with suppress(InvalidStateError):
-                if error is None:
-                    task.future.set_result(result)
-                else:
-                    task.future.set_exception(error)
+            if error is None:
+                task.future.set_result(result)
+            else:
+                task.future.set_exception(error)
 
     def close(self) -> None:
         self._entrance.close()

@@ -8,7 +8,6 @@ import socket
 import threading
 import time
 import warnings
-from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from typing import Any
 
 from ....schema.errors import PipelineError, as_pipeline_error
 from ..base import Job, Resident, Result
+from ..future import Future
 from ..residents import pickle_job, pickle_resident
 from ..shelf import Shelf
 from ..threads import join_or_abandon

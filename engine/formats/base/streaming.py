@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -14,6 +13,7 @@ from ...blocks.block import Block
 from ...execution.lap import Lap
 from ...execution.lookahead import ahead
 from ...execution.task import Stage
+from ...executors.future import Future
 from ...executors.threads import ThreadExecutor
 from ...kernels import hashing
 from ...operators.base import ENDLESS, After, State, Stream

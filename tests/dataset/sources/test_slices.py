@@ -49,3 +49,8 @@ def test_shards_wrap_to_equal_lengths_and_share_one_order():
 
 def test_num_samples_repeats_no_row():
     assert len(set(values(ds.NumpySlicesDataset(range(50), num_samples=40)))) == 40
+
+
+def test_a_list_of_ragged_cells_stays_ragged_even_if_they_are_even():
+    cells = [ds.Ragged.from_rows([[1], [2]]), ds.Ragged.from_rows([[3], [4]])]
+    assert [cell for (cell,) in ds.NumpySlicesDataset(cells, shuffle=False)] == cells

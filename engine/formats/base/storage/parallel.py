@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
+from ....executors.future import Future
 from ....executors.threads import ThreadExecutor
 
 Item = TypeVar("Item")

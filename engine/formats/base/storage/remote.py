@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from glob import has_magic
@@ -14,6 +13,7 @@ import numpy as np
 
 from .....schema.errors import PipelineError
 from .....schema.types import Array
+from ....executors.future import Future
 from . import urls
 from .file import HEAD_BYTES, File, Options, stream_of
 from .parallel import REQUESTS_AT_ONCE, for_each

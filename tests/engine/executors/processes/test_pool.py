@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 import traceback
-from concurrent.futures import wait
 from contextlib import closing
 
 import numpy as np
@@ -257,7 +256,7 @@ def test_workers_go_on_while_the_parent_holds_the_gil(forked, tmp_path):
         f"for i in $(seq 3000); do [ -e '{tmp_path}/3' ] && exit; sleep .01; done; false"
     )
     assert libc.system(wait_for_last.encode()) == 0
-    assert not wait(futures, 60).not_done
+    assert not any(future.exception(60) for future in futures)
 
 
 @pytest.mark.parametrize("die", [lambda: os.kill(os.getpid(), signal.SIGKILL), lambda: os._exit(0)])
@@ -289,7 +288,7 @@ def test_workers_that_cannot_start_are_an_error(monkeypatch):
     monkeypatch.setattr(sys, "path", [])
     with closing(ProcessExecutor(1, "spawn")) as executor:
         future = executor.submit(Call(abs, -1))
-        wait([future], 60)
+        future.exception(60)
     monkeypatch.undo()
     with pytest.raises(PipelineError, match=r"keep dying.*status 1"):
         future.result(0)
