@@ -102,7 +102,7 @@ class Catalog:
     ) -> Iterator[Records | Block]:
         """A part's rows in order, undecoded where the format allows. `first` numbers the first."""
         file = self.files[number]
-        source: Iterator[Any] | None = None
+        source: Iterator[Frames | Block] | None = None
         while True:
             with reading(self.stage, file, first):
                 if source is None and isinstance(format, SpanFormat):
@@ -110,7 +110,7 @@ class Catalog:
                 elif source is None:
                     assert isinstance(format, StreamFormat)
                     source = format.blocks(file, part)
-                found: Frames | Block | None = next(source, None)
+                found = next(source, None)
             if found is None:
                 return
             piece: Records | Block

@@ -218,6 +218,20 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, quoting, 
         assert values(data) == rows
 
 
+@given(
+    st.lists(st.sampled_from(["a", ",", ",", '"', '""', "\n", "\r", "\0", "\ufeff"])).map("".join)
+)
+def test_any_text_is_read_or_refused_as_the_csv_module_would(tmp_path_factory, text):
+    content = f"a,b\n{text}"
+    data = dataset(tmp_path_factory.mktemp("csv"), content, skip_empty_rows=False).skip_errors()
+    try:
+        _, *rows = csv.reader(io.StringIO(content, newline=""), strict=True)
+    except csv.Error:
+        assert isinstance(rows_before_error(data)[1], ds.CorruptRecordError)
+    else:
+        assert values(data) == [tuple(row) for row in rows if len(row) == 2]
+
+
 PIECES = ["", " ", "0", "1", "7", "300", "-", "+", ".", ",", "e", "x", "inf", "nan", "true", "NA"]
 
 

@@ -171,6 +171,16 @@ def test_a_state_from_other_arguments_is_refused(subject):
             iter(subject.source(paths, **arguments)).load_state_dict(state)
 
 
+def test_the_checks_of_every_operator_hold(subject):
+    paths = subject.files(5, 3, 4)
+    data = subject.source(paths)
+    ds.testing.check_same_output(data)
+    ds.testing.check_resume(data)
+    ds.testing.check_shards(lambda n, k: subject.source(paths, num_shards=n, shard_id=k), 3)
+    ds.testing.check_schema(data)
+    ds.testing.check_no_leaks(data)
+
+
 def test_a_source_can_be_pickled_after_use(subject):
     ds.config.set_seed(5)
     data = subject.source(subject.files(4, 4))

@@ -16,6 +16,9 @@ _SCHEME = re.compile(r"[A-Za-z][\w+.-]+(://|::\w+:)")
 _USER = re.compile(r"(?<=://)([^/@:\s]*:(?!\d+/)[^@\s]*|[^/@\s]+)@(?:[^/@\s]*@)*")
 _QUERY = re.compile(r"\?[^\s'\"/?]*=[^\s'\"]*")
 
+# The client's own limit of 10 would make the requests of even one task wait for each other.
+_S3_CONNECTIONS = 128
+
 
 def is_url(location: str) -> bool:
     return _SCHEME.match(location) is not None
@@ -31,8 +34,12 @@ def file_system(url: str, options: Options) -> tuple[Any, str]:
     if "s3://" in url or "s3a://" in url:
         import_extra("s3fs", "s3")
     core = import_extra("fsspec.core", "remote")
+    options = dict(options or {})
+    if url.startswith(("s3://", "s3a://")):
+        given = options.get("config_kwargs") or {}
+        options["config_kwargs"] = {"max_pool_connections": _S3_CONNECTIONS, **given}
     with failures_named(url, "opened"):
-        system, path = core.url_to_fs(url, **(options or {}))
+        system, path = core.url_to_fs(url, **options)
     return system, path
 
 
