@@ -6,6 +6,7 @@ that it has freed, counted in bytes or in samples.
 
 from __future__ import annotations
 
+import itertools
 import pickle
 import selectors
 import sys
@@ -20,6 +21,7 @@ from ...engine.executors.processes.channel import Channel
 from ...engine.executors.processes.child import Child, flush_output
 from ...engine.executors.pump import Pump, wait_while_wanted
 from ...schema import PipelineError
+from ..tree.reading import skip_epochs
 from .arguments import Decorated, Reader, as_bound, check_readers
 
 _STAGE = "multiprocess_reader"
@@ -56,12 +58,14 @@ def multiprocess_reader(
     check_readers(readers := tuple(readers))
     share = max(1, as_bound(queue_size, "queue_size") // len(readers))
     window = _Window(_PIPE_BYTES, True) if use_pipe else _Window(share, False)
+    passes = itertools.count()
 
     def merged() -> Iterator[Any]:
+        serve = partial(_serve, next(passes), window)
         with ExitStack() as cleanup:
             children = []
             for reader in readers:
-                children.append(Child(partial(_serve, reader, window), fork=True))
+                children.append(Child(partial(serve, reader), fork=True))
                 cleanup.callback(children[-1].stop)
             # A queue may be longer than a socket can hold, so a thread keeps the sockets empty.
             collect = partial(_collect, children)
@@ -112,7 +116,8 @@ def _finish(child: Child, number: int, ending: Any) -> None:
         raise ending
 
 
-def _serve(reader: Reader, window: _Window, channel: Channel) -> None:
+def _serve(earlier_passes: int, window: _Window, reader: Reader, channel: Channel) -> None:
+    skip_epochs(earlier_passes)
     ending = None
     with closing(_Outbox(channel, window)) as outbox:
         try:

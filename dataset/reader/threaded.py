@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -97,9 +97,10 @@ class _Mappers:
         self._threads.close()
 
     def _poll(self, timeout: float) -> _Outcome | None:
-        with suppress(Empty):
+        try:
             return self._outcomes.get(timeout=timeout)
-        return None
+        except Empty:
+            return None
 
     def _serve(self) -> None:
         while (job := self._samples.get()) and not self._closed:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from ....schema import offsets as offset_math
 from ....schema.types import Array
 from ...blocks.block import Block
 from ..base import After, Piece, State
-from ..order import grouped, merged
 
 
 class Marks(NamedTuple):
@@ -61,8 +61,10 @@ class Backlog:
         """One or more of the held rows, in any order."""
         bounds = self._bounds()
         homes = np.searchsorted(bounds, rows, side="right") - 1
-        groups, order = grouped(homes, rows - bounds[homes])
-        return merged([self._parts[home].block.take(own) for home, own in groups], order)
+        is_used = np.bincount(homes, minlength=len(self._parts)) > 0
+        blocks = [part.block for part in compress(self._parts, is_used)]
+        rows_passed_over = np.cumsum(np.diff(bounds) * ~is_used)
+        return Block.concat(blocks).take(rows - rows_passed_over[homes])
 
     def keep(self, wanted: Array) -> None:
         """Let go of the rows for which the mask is false."""
