@@ -107,12 +107,14 @@ def _read_stored(picks: Sequence[Pick], layout: Layout, names: set[str]) -> Bloc
     length = len(selection.rows)
     columns: dict[str, Column] = {}
     faults: list[Fault] = []
-    for number, group in enumerate(layout.groups):
-        parts = zip(group.columns, group.streams, strict=True)
+    wants = [
+        segments.Want(group, places[:, number], _wanted(group, names))
+        for number, group in enumerate(layout.groups)
+        if any(stored.spec.name in names for stored in group.columns)
+    ]
+    for want, found in zip(wants, segments.read(selection, wants) if wants else (), strict=True):
+        parts = zip(want.group.columns, want.group.streams, strict=True)
         used = [(stored, part) for stored, part in parts if stored.spec.name in names]
-        if not used:
-            continue
-        found = segments.read(selection, places[:, number], group, _wanted(group, names))
         sound = np.flatnonzero(found.sound)
         for stored, part in used:
             column = streams.decode(found.streams[part], stored, len(sound)) if len(sound) else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,11 @@ _PAGE_BYTES = 1 << 11
 _COMPRESSED_PAGE_BYTES = 1 << 15
 _WORTHWHILE_RATIO = 0.9
 
+_PAGE_ROWS = Segment._fields.index("page_rows")
+_ENTRY_PAIR_BYTES = 2 * LENGTH.itemsize
+# Files, offsets and lengths, as `read_spans` takes them.
+_Spans: TypeAlias = "tuple[Array, Array, Array]"
+
 
 class Selection(NamedTuple):
     """Row `rows[i]` of chunk `chunks[i]`, for each `i`. A chunk's rows are together, and rise.
@@ -37,6 +42,14 @@ class Selection(NamedTuple):
     chunk_rows: Array
     chunks: Array
     rows: Array
+
+
+class Want(NamedTuple):
+    """A group, its `Segment` in each chunk as a row of an array, and which streams to unpack."""
+
+    group: Group
+    segments: Array
+    streams: Sequence[bool]
 
 
 class Found(NamedTuple):
@@ -77,53 +90,79 @@ def write(
     return Segment(offset, len(content), plain_size, page_rows, CODECS.index(compression)), content
 
 
-def read(selection: Selection, segments: Array, group: Group, wanted: Sequence[bool]) -> Found:
-    """Read the pages that hold the rows, given each chunk's segment of the group.
+def read(selection: Selection, wants: Sequence[Want]) -> list[Found]:
+    """Read the pages that hold the rows. All groups go together, which remote files need.
 
     Raises `ValueError` for a page that matches its checksum and yet is malformed.
     """
-    files, which, chunk_rows, chunks, rows = selection
-    numbers, rows = np.divmod(rows, segments[:, Segment._fields.index("page_rows")][chunks])
-    is_first = np.ones(len(rows), np.bool_)
-    is_first[1:] = (numbers[1:] != numbers[:-1]) | (chunks[1:] != chunks[:-1])
-    firsts = np.flatnonzero(is_first)
-
-    # From here on, the arrays have an entry for each page.
-    picked, numbers, chunks = np.diff(firsts, append=len(rows)), numbers[firsts], chunks[firsts]
-    offset, size, plain_size, page_rows, codec = segments[chunks].T
-    held = np.minimum(page_rows, chunk_rows[chunks] - numbers * page_rows)
-    starts = numbers * (page_rows * group.least_row_bytes + CHECKSUM_BYTES)
-    sizes = held * group.least_row_bytes + CHECKSUM_BYTES
-    listed = np.flatnonzero((codec > 0) | (not group.is_fixed))
-    if len(listed):
-        entries = (offset + numbers * LENGTH.itemsize)[listed]
-        found = _look_up(files, which[chunks[listed]], entries, size[listed], chunks[listed])
-        starts[listed], sizes[listed] = found
-    data, at = read_spans(files, which[chunks], offset + starts, sizes)
-
-    intact = pages.intact(data, at, sizes, offset + numbers)
-    sound, damaged_at = intact.repeat(picked), (offset + starts)[~intact].repeat(picked[~intact])
-    ends = offsets.from_lengths(picked * intact)
-    table = np.stack([at, sizes - CHECKSUM_BYTES, held, ends[:-1], ends[1:]], axis=1)
-    if len(damaged_at):
-        table, rows = table[intact], rows[sound]
-    if codec[intact].any():
-        most = held * group.least_row_bytes if group.is_fixed else plain_size
-        data = _inflated(data, table, codec[intact], most[intact])
-    return Found(pages.unpack(data, table, rows, group.widths, wanted), sound, damaged_at)
+    needed = [_Pages(selection, want) for want in wants]
+    if listed := [item for item in needed if len(item.listed)]:
+        data, starts = _fetch(selection.files, [item.table_spans() for item in listed])
+        for item, at in zip(listed, starts, strict=True):
+            item.look_up(data[at[0] : at[-1] + _ENTRY_PAIR_BYTES])
+    data, starts = _fetch(selection.files, [item.spans() for item in needed])
+    return [item.unpack(data, at) for item, at in zip(needed, starts, strict=True)]
 
 
-def _look_up(
-    files: Sequence[File], which: Array, entries: Array, limits: Array, chunks: Array
-) -> tuple[Array, Array]:
-    """Where pages start, and their sizes, from the page tables. An impossible page gets size 0."""
-    data, _ = read_spans(files, which, entries, np.full(len(entries), 2 * LENGTH.itemsize))
-    starts, stops = data.view(LENGTH).astype(np.int64).reshape(-1, 2).T
-    is_possible = (starts <= stops) & (stops <= limits)
-    starts, sizes = starts * is_possible, (stops - starts) * is_possible
-    # A table that zigzags could have the same bytes read over and over.
-    sizes[np.bincount(chunks, sizes)[chunks] > 3 * limits] = 0
-    return starts, sizes
+class _Pages:
+    """The pages of one group that a selection needs. Arrays have an entry for each, but `_rows`."""
+
+    def __init__(self, selection: Selection, want: Want) -> None:
+        _, which, chunk_rows, chunks, rows = selection
+        self._group, segments, self._streams = want
+        numbers, self._rows = np.divmod(rows, segments[:, _PAGE_ROWS][chunks])
+        is_first = np.ones(len(rows), np.bool_)
+        is_first[1:] = (numbers[1:] != numbers[:-1]) | (chunks[1:] != chunks[:-1])
+        firsts = np.flatnonzero(is_first)
+        self._numbers, self._chunks = numbers[firsts], chunks[firsts]
+        self._which, self._picked = which[self._chunks], np.diff(firsts, append=len(rows))
+        self._segment: Any = Segment(*segments[self._chunks].T)
+        segment = self._segment
+        before = self._numbers * segment.page_rows
+        self._held = np.minimum(segment.page_rows, chunk_rows[self._chunks] - before)
+        # These two hold for pages that are not `listed` in a table.
+        self._starts = before * self._group.least_row_bytes + self._numbers * CHECKSUM_BYTES
+        self._sizes = self._held * self._group.least_row_bytes + CHECKSUM_BYTES
+        self.listed = np.flatnonzero((segment.codec > 0) | (not self._group.is_fixed))
+
+    def table_spans(self) -> _Spans:
+        entries = (self._segment.offset + self._numbers * LENGTH.itemsize)[self.listed]
+        return self._which[self.listed], entries, np.full(len(entries), _ENTRY_PAIR_BYTES)
+
+    def look_up(self, entries: Array) -> None:
+        """Take the places of listed pages from their tables. An impossible page gets size 0."""
+        starts, stops = entries.view(LENGTH).astype(np.int64).reshape(-1, 2).T
+        limits, chunks = self._segment.size[self.listed], self._chunks[self.listed]
+        is_possible = (starts <= stops) & (stops <= limits)
+        sizes = (stops - starts) * is_possible
+        # A table that zigzags could have the same bytes read over and over.
+        sizes[np.bincount(chunks, sizes)[chunks] > 3 * limits] = 0
+        self._starts[self.listed], self._sizes[self.listed] = starts * is_possible, sizes
+
+    def spans(self) -> _Spans:
+        return self._which, self._segment.offset + self._starts, self._sizes
+
+    def unpack(self, data: Array, at: Array) -> Found:
+        group, segment, picked, rows = self._group, self._segment, self._picked, self._rows
+        intact = pages.intact(data, at, self._sizes, segment.offset + self._numbers)
+        sound = intact.repeat(picked)
+        damaged_at = (segment.offset + self._starts)[~intact].repeat(picked[~intact])
+        ends = offsets.from_lengths(picked * intact)
+        table = np.stack([at, self._sizes - CHECKSUM_BYTES, self._held, ends[:-1], ends[1:]], 1)
+        if len(damaged_at):
+            table, rows = table[intact], rows[sound]
+        if (codecs := segment.codec[intact]).any():
+            most = self._held * group.least_row_bytes if group.is_fixed else segment.plain_size
+            data = _inflated(data, table, codecs, most[intact])
+        return Found(
+            pages.unpack(data, table, rows, group.widths, self._streams), sound, damaged_at
+        )
+
+
+def _fetch(files: Sequence[File], lists: Sequence[_Spans]) -> tuple[Array, list[Array]]:
+    """The bytes of all spans, and for each list where its spans start in them."""
+    data, starts = read_spans(files, *map(np.concatenate, zip(*lists, strict=True)))
+    return data, np.split(starts, np.cumsum([len(which) for which, _, _ in lists[:-1]], dtype=int))
 
 
 def _inflated(data: Array, table: Array, codecs: Array, limits: Array) -> Array:

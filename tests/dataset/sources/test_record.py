@@ -80,6 +80,7 @@ def test_files_with_other_columns_need_a_schema(tmp_path):
     assert rows_of(ds.RecordDataset(tmp_path / "*", schema, shuffle=False)) == exact(
         [{"x": np.int16(1), "y": "old"}, {"x": np.int16(2), "y": "new"}]
     )
+    assert values(ds.RecordDataset(tmp_path / "*", schema, "y", shuffle=False)) == ["old", "new"]
     data = ds.RecordDataset(tmp_path / "*", schema_with(y="string"), shuffle=False)
     _, error = until_error(data, ds.SchemaError)
     assert (error.path, error.column) == (str(tmp_path / "a"), "y")
