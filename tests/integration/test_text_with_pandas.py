@@ -50,7 +50,7 @@ def test_csv(name, theirs, ours, frame, tmp_path):
         schema.add_column(column, kind)
     schema.add_column("gaps", "float64", default=np.nan)
     data = ds.CSVDataset(path, shuffle=False, schema=schema, **ours)
-    assert_equal(data, pd.read_csv(path, float_precision="round_trip", **theirs))
+    assert_equal(data, pd.read_csv(path, **theirs))
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])

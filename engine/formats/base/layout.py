@@ -26,14 +26,13 @@ class Layout:
     def __init__(self, catalog: Catalog, segments: Sequence[Segment]) -> None:
         assert catalog.index is not None
         self._catalog, self._index, self._segments = catalog, catalog.index, segments
-        self._rows = self._segment = self._extent = 0
-        self._ends = array("q")
-        # For each extent: its file, first record and slot, and the position of its row 0.
-        self._table = array("q")
         self._lock = threading.Lock()
+        self._clear()
 
     def reach(self, limit: int, threads: int) -> int:
         with self._lock:
+            if self._is_torn:
+                self._clear()
             if limit >= ENDLESS and self._segment < len(self._segments):
                 whole = [segment.file for segment in self._segments if segment.stop == ENDLESS]
                 self._catalog.prepare(whole, threads)
@@ -53,11 +52,20 @@ class Layout:
         files, firsts, slots, origins = found.T
         return self._index.request(Located(positions, files, firsts, slots, positions - origins))
 
+    def _clear(self) -> None:
+        self._rows = self._segment = self._extent = 0
+        self._ends = array("q")
+        # For each extent: its file, first record and slot, and the position of its row 0.
+        self._table = array("q")
+        # Whether Ctrl-C may have come between the updates of these fields.
+        self._is_torn = False
+
     def _grow(self) -> None:
         number, start, stop = self._segments[self._segment]
         if self._segment and not self._extent and not self._index.is_scanned(number):
             self._prepare_small_remote_files()
         extent = self._index.extent(number, self._extent)
+        self._is_torn = True
         self._extent += 1
         if extent is not None:
             skip, end = max(start - extent.first, 0), min(stop - extent.first, extent.rows)
@@ -67,6 +75,7 @@ class Layout:
                 self._ends.append(self._rows)
         if extent is None or extent.first + extent.rows >= stop:
             self._segment, self._extent = self._segment + 1, 0
+        self._is_torn = False
 
     def _prepare_small_remote_files(self) -> None:
         numbers, size = [], 0

@@ -81,9 +81,13 @@ class IndexedFiles(FileSource):
         layout.reach(int(positions.max()) + 1, 1)
         return lap.work(self.stages[0], args=(layout.request(positions),), ordinals=positions)
 
+    @cached_property
+    def _layouts(self) -> dict[int | None, Layout]:
+        """They are kept here, since each `data[i]` has a runtime of its own."""
+        return {}
+
     def _layout(self, lap: Lap) -> Layout:
-        layouts: dict[int | None, Layout] = lap.runtime.note((Layout, self.share), dict)
-        key = self.share.key(lap)
+        layouts, key = self._layouts, self.share.key(lap)
         if (layout := layouts.get(key)) is None:
             layout = layouts[key] = Layout(self.share.catalog, self.share.segments(lap))
             for old in list(layouts)[:-_KEPT_LAYOUTS]:

@@ -177,7 +177,7 @@ def test_the_checks_of_every_operator_hold(subject):
     ds.testing.check_same_output(data)
     ds.testing.check_resume(data)
     ds.testing.check_shards(lambda n, k: subject.source(paths, num_shards=n, shard_id=k), 3)
-    ds.testing.check_schema(data)
+    ds.testing.check_schema(data, data.schema)
     ds.testing.check_no_leaks(data)
 
 
