@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -99,8 +98,9 @@ def wait_for_any(futures: Sequence[Future[Any]], timeout: float | None = None) -
         future._bells.append(bell)
     try:
         if not any(future._done for future in futures):
-            with suppress(Empty):
-                bell.get(timeout=timeout)
+            bell.get(timeout=timeout)
+    except Empty:
+        pass  # Not `suppress`: Ctrl-C can land in that, and would print two tracebacks.
     finally:
         for future in futures:
             future._bells.remove(bell)

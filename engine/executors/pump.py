@@ -147,11 +147,13 @@ class _Sleeper:
         self._bell.put(None)
 
     def sleep_until(self, is_ready: Callable[[], bool], timeout: float | None = None) -> bool:
-        with suppress(Empty):
+        try:
             while not is_ready():
                 self.sleeps = True
                 if not is_ready():
                     self._bell.get(timeout=timeout)
+        except Empty:
+            pass  # Not `suppress`: Ctrl-C can land in that, and would print two tracebacks.
         return is_ready()
 
 
