@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from ...schema.schema import Schema
@@ -191,11 +191,13 @@ class Dataset(Reading, Batching):
         file_name: str | os.PathLike[str],
         num_files: int = 1,
         file_type: Literal["record", "tfrecord"] = "record",
+        *,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         """Write one epoch to a new file, or to `num_files` files with the suffixes 0, 1, ...."""
         from ..writers.saving import save
 
-        save(self, file_name, num_files, file_type)
+        save(self, file_name, num_files, file_type, storage_options=storage_options)
 
     def to_torch(self) -> TorchDataset:
         """A PyTorch `IterableDataset`, with `set_epoch`, `state_dict` and `load_state_dict`."""

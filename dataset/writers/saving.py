@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import reduce
 from typing import Any
@@ -22,6 +22,7 @@ from ...engine.plan import Plan
 from ...schema.errors import PipelineError, as_pipeline_error
 from ...schema.schema import schema_of
 from .. import arguments, config
+from ..sources.files import as_options
 from ..sources.record import RecordDataset
 from ..tree.node import Tree
 from ..tree.planning import plan_of
@@ -42,6 +43,7 @@ def save(
     file_type: object,
     *,
     compression: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
     progress: Callable[[int], Any] = lambda rows: None,
 ) -> list[str]:
     """Returns the files' names. `progress` is told of each block's rows."""
@@ -49,7 +51,7 @@ def save(
     kind = arguments.choice("file_type", file_type, WRITERS)
     # A name that is taken must be found out before a source with one pass has been touched.
     for name in names:
-        Draft(name).discard()
+        Draft(name, as_options(storage_options)).discard()
     with ExitStack() as stack:
         plan = plan_of(data)
         if plan.root.endless:
@@ -66,8 +68,9 @@ def save(
             blocks = stack.enter_context(first_epoch(plan))
             specs, blocks = typed(blocks, plan.root.columns, plan.root.declared)
             writers = []
+            options = {"compression": compression, "storage_options": storage_options}
             for name in names:
-                writers.append(WRITERS[kind](name, schema_of(specs), compression=compression))
+                writers.append(WRITERS[kind](name, schema_of(specs), **options))
                 stack.callback(writers[-1]._draft.discard)
             _fill(writers, blocks, rows, progress)
             _publish(writers, set(plan.root.columns) - set(plan.root.declared))

@@ -157,6 +157,14 @@ def test_save_and_read_with_credentials_from_the_environment(store):
     assert sorted(values(ds.RecordDataset(f"s3://{BUCKET}/saved/*"))) == [(n,) for n in range(9)]
 
 
+def test_save_takes_storage_options(store):
+    url = f"s3://{BUCKET}/saved-with-options"
+    store.network()
+    ds.NumpySlicesDataset({"id": [7]}).save(url, storage_options=store.options)
+    assert store.network()["requests"] > 0
+    assert values(ds.RecordDataset(url, storage_options=store.options)) == [(7,)]
+
+
 def test_a_listing_past_a_thousand_keys_is_whole(store):
     # Empty objects need no download, so the one full object lies on the listing's second page.
     contents = {f"{BUCKET}/many/{n:04}": b"last\n" * (n == 1009) for n in range(1010)}
