@@ -21,6 +21,7 @@ from ...schema import offsets, ragged
 from ...schema.ragged import Ragged
 from ...schema.sparse import Sparse
 from ...schema.types import Array
+from ..kernels.spans import copy_spans
 
 Cell: TypeAlias = "Array | Ragged | Sparse | dict[Any, Any]"
 Column: TypeAlias = "Array | Ragged | Sparse | list[Any]"
@@ -34,6 +35,15 @@ def take(column: Column, rows: Array) -> Column:
     # `take` is faster than indexing, but first copies all of an array that is not contiguous.
     if isinstance(column, np.ndarray) and column.flags.c_contiguous and column.flags.aligned:
         return column.take(rows, axis=0)
+    # Indexing a `Ragged` builds an index of every item, where this copies whole rows.
+    if isinstance(column, Ragged) and _is_plain_memory(values := column.values):
+        assert isinstance(values, np.ndarray)
+        starts = column.offsets[rows]
+        lengths = column.offsets[rows + 1] - starts
+        bounds = offsets.from_lengths(lengths)
+        items = np.empty((bounds[-1], *values.shape[1:]), values.dtype)
+        copy_spans(values, starts, lengths, items, bounds[:-1])
+        return ragged.trusted(items, bounds)
     taken: Column = column[rows]
     return taken
 
@@ -102,6 +112,12 @@ def nbytes(value: Any) -> int:
     if isinstance(value, list | dict):
         return _sampled_size(value if isinstance(value, list) else list(value.values()))
     return value.nbytes if isinstance(value, Sparse) else len(value)
+
+
+def _is_plain_memory(values: object) -> bool:
+    return (
+        isinstance(values, np.ndarray) and values.flags.c_contiguous and not values.dtype.hasobject
+    )
 
 
 def _sampled_size(items: Array | list[Any]) -> int:

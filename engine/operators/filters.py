@@ -93,7 +93,7 @@ def _verdicts(predicate: Callable[..., Any], block: Block, draws: Draws) -> Bloc
 
 
 def _truth(result: Any) -> tuple[bool]:
-    if getattr(result, "size", 1) != 1:
+    if type(result) is not np.bool_ and getattr(result, "size", 1) != 1:
         raise SchemaError(f"the predicate must return one truth value, not {describe(result)}")
     return (bool(result),)
 
