@@ -30,7 +30,7 @@ def optimize(plan: Operator) -> tuple[Operator, list[str]]:
     if not _skips_after_distributing(plan):
         plan = _everywhere(slice_before_reading, plan, notes)
     plan = push_projection(plan, notes)
-    for rule in (fuse_maps, fuse_transforms, drop_rows_before_mapping):
+    for rule in (fuse_maps, fuse_transforms, write_into_batches, drop_rows_before_mapping):
         plan = _everywhere(rule, plan, notes)
     return plan, list(dict.fromkeys(notes))
 
@@ -74,6 +74,20 @@ def fuse_transforms(operator: Operator, notes: list[str]) -> Operator:
             labels.append([step.label])
     notes += [f"{', '.join(run)} are fused into one kernel" for run in labels if len(run) > 1]
     return replace(operator, steps=tuple(steps))
+
+
+def write_into_batches(operator: Operator, notes: list[str]) -> Operator:
+    """A kernel that makes each batch as an array of its own saves the copy on delivery."""
+    if type(operator) is not Batch or not isinstance(source := operator.source, Map):
+        return operator
+    if not isinstance(operator.size, int) or not source.indexed:
+        return operator
+    *steps, last = source.steps
+    ranks = operator.rank_slice.world_size if operator.rank_slice else 1
+    if not last.transform or not (placing := last.transform._for_batches(operator.size // ranks)):
+        return operator
+    notes.append(f"{source.name} writes straight into the arrays of {operator.name}")
+    return replace(operator, inputs=(replace(source, steps=(*steps, Step(placing, last.sites))),))
 
 
 def slice_before_reading(operator: Operator, notes: list[str]) -> Operator:

@@ -31,6 +31,10 @@ class Transform(ABC):
         """One transform with exactly the output of this one and the next, if there is one."""
         return None
 
+    def _for_batches(self, size: int) -> Transform | None:
+        """The same transform, giving `RowsOfBatches` of this size where that pays, if it can."""
+        return None
+
     @property
     def _label(self) -> str:
         return type(self).__name__

@@ -55,7 +55,7 @@ def give_away(column: Column) -> Iterator[Any]:
     """`export` for a column that nothing will read again: a lone cell needs no copy."""
     if len(column) == 1 and isinstance(column, np.ndarray) and _is_whole_buffer(column):
         return iter([column[0, ...]])
-    return export(column)
+    return iter(column) if isinstance(column, columns.OwnCells) else export(column)
 
 
 def collector(

@@ -12,6 +12,7 @@ the next. All four have `len` and slices. Columns are never written to once they
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -27,6 +28,21 @@ Cell: TypeAlias = "Array | Ragged | Sparse | dict[Any, Any]"
 Column: TypeAlias = "Array | Ragged | Sparse | list[Any]"
 
 _SAMPLED_OBJECTS = 32
+
+
+class OwnCells(list[Any]):
+    """Arrays that nothing else refers to, so each can be delivered without a copy.
+
+    A slice or selection of it is a plain list, which makes no such promise.
+    """
+
+
+class RowsOfBatches(list[Any]):
+    """Cells that were made inside the arrays which their batches will be."""
+
+    def __init__(self, batches: list[Array]) -> None:
+        super().__init__(itertools.chain.from_iterable(batches))
+        self.batches = batches
 
 
 def take(column: Column, rows: Array) -> Column:

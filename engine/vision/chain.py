@@ -33,10 +33,13 @@ class Step(Transform):
     def _fuse(self, following: Transform) -> Transform | None:
         return Chain([self])._fuse(following)
 
+    def _for_batches(self, size: int) -> Transform | None:
+        return Chain([self], size)
+
 
 class Chain(Transform):
-    def __init__(self, steps: list[Step]) -> None:
-        self._steps = steps
+    def __init__(self, steps: list[Step], batch_size: int | None = None) -> None:
+        self._steps, self._batch_size = steps, batch_size
         self._draw_count = sum(step._draw_count for step in steps)
 
     @property
@@ -47,6 +50,9 @@ class Chain(Transform):
         if isinstance(following, Chain):
             return Chain([*self._steps, *following._steps])
         return Chain([*self._steps, following]) if isinstance(following, Step) else None
+
+    def _for_batches(self, size: int) -> Transform | None:
+        return Chain(self._steps, size)
 
     def _apply(self, inputs: list[Column], draws: Sequence[Draws]) -> list[Column]:
         try:
@@ -70,7 +76,7 @@ class Chain(Transform):
                 values = _checked_together(step, values)
             own, draws = draws[: step._draw_count], draws[step._draw_count :]
             values = [step._edit(value, own) for value in values]
-        return [rendered(value) for value in values]
+        return [rendered(value, self._batch_size) for value in values]
 
 
 def _checked_together(step: Step, values: list[Images | Column]) -> list[Images | Column]:

@@ -25,6 +25,9 @@ from .sources import Layout, Sources, checked_numbers
 NEAREST = 0
 BORDERS = ("constant", "edge", "reflect", "symmetric")
 
+# Smaller images cost less to copy out of a block than to place in their batch one by one.
+_LARGE_IMAGE_BYTES = 4096
+
 
 class Images(NamedTuple):
     """The `length` pixels from `start` are stretched to `scaled`, and the `size` from `offset` are
@@ -100,10 +103,10 @@ class Images(NamedTuple):
         layout = layout._replace(channels=(layout.channel_count,))
         return self._replace(sources=self.sources._replace(layout=layout))
 
-    def render(self) -> Array | list[Array]:
-        """New arrays: a single one if all the images have one size."""
+    def render(self, batch_size: int | None = None) -> Array | list[Array]:
+        """New arrays: if all the images have one size, a single one or one for each batch."""
         sources, layout = self.sources, self.sources.layout
-        outputs = self._allocate()
+        outputs = self._allocate(batch_size)
         fields = (self.start, self.length, self.scaled, self.offset, self.size, self.flipped)
         axes = np.empty((len(self.size), 2, len(fields)), np.int64)
         for index, field in enumerate(fields):
@@ -132,13 +135,18 @@ class Images(NamedTuple):
             render(files, sources.sizes[jpegs], axes[jpegs], places, are_jpegs=True)
         return outputs
 
-    def _allocate(self) -> Array | list[Array]:
+    def _allocate(self, batch_size: int | None) -> Array | list[Array]:
         dtype, frames, channels = self.sources.layout
         dtype = dtype if self.table is None else self.table.dtype
         before, after = ((*frames, *channels), ()) if self.planar else (frames, channels)
-        if (self.size == self.size[0]).all():
-            return np.empty((len(self.size), *before, *self.size[0], *after), dtype)
-        return [np.empty((*before, *size, *after), dtype) for size in self.size.tolist()]
+        if (self.size != self.size[0]).any():
+            return [np.empty((*before, *size, *after), dtype) for size in self.size.tolist()]
+        rows, shape = len(self.size), (*before, *self.size[0].tolist(), *after)
+        is_large = math.prod(shape) * dtype.itemsize >= _LARGE_IMAGE_BYTES
+        if not (is_large and batch_size and batch_size < rows):
+            return np.empty((rows, *shape), dtype)
+        sizes = (min(batch_size, rows - start) for start in range(0, rows, batch_size))
+        return columns.RowsOfBatches([np.empty((size, *shape), dtype) for size in sizes])
 
     def _flushed(self) -> Images:
         return Images.of(self.render())
@@ -152,8 +160,8 @@ class Images(NamedTuple):
         return map_arrays(self._replace(sources=sources).render(), partial(_round, layout.dtype))
 
 
-def rendered(value: Images | Column) -> Column:
-    return value.render() if isinstance(value, Images) else value
+def rendered(value: Images | Column, batch_size: int | None = None) -> Column:
+    return value.render(batch_size) if isinstance(value, Images) else value
 
 
 def map_arrays(column: Column, function: Callable[[Array], Array]) -> Array | list[Array]:

@@ -39,6 +39,9 @@ class Stack(NamedTuple):
     is_ragged: bool = False
 
     def all_at_once(self, column: Column, offsets: Array) -> Column | None:
+        if isinstance(column, column_math.RowsOfBatches) and not self.is_ragged:
+            fit = list(map(len, column.batches)) == np.diff(offsets).tolist()
+            return column_math.OwnCells(column.batches) if fit else None
         return _all_at_once(column, offsets, self.is_ragged)
 
     def one(self, column: Column, number: int = 0) -> Cell:
