@@ -49,7 +49,8 @@ class DataProvider:
     """Draws batches from a provider: call `reset`, then `get_next_batch` until a batch is false.
 
     `on_pool_filled` may be set to a function, which gets the pool's weight before each draw. The
-    threads of a pass end on `reset`, on `close`, at the end of a `with`, and with this object.
+    threads of a pass end on `reset`, on `close`, at the end of a `with`, and with this object. An
+    error ends them too, and is raised again until `reset`.
     """
 
     def __init__(self, config: DataConfig, input_order: Sequence[str] | None = None) -> None:
@@ -67,6 +68,7 @@ class DataProvider:
         self._shuffle = is_train if should_shuffle is None else should_shuffle
         self._async = bool(config.async_load_data)
         self._running: tuple[_Pass, Callable[[], object]] | None = None
+        self._failure: Exception | None = None
         self.on_pool_filled: _Hook = None
 
     @classmethod
@@ -106,6 +108,7 @@ class DataProvider:
 
     def close(self) -> None:
         """End the current pass, if there is one."""
+        self._failure = None
         if self._running:
             (_, stop), self._running = self._running, None
             stop()
@@ -118,10 +121,18 @@ class DataProvider:
 
     def _next_batch(self, size: int, prepare_next: bool) -> DataBatch:
         size = as_count(size, "size", least=1)
+        if self._failure is not None:
+            raise self._failure
         if not self._running:
             raise RuntimeError("This DataProvider is not in a pass: call reset() first.")
         current = self._running[0]
-        batch = current.take(size, self.on_pool_filled)
+        try:
+            batch = current.take(size, self.on_pool_filled)
+        except Exception as error:
+            # The pass keeps an error whose traceback refers to this object, so no finalizer runs.
+            self.close()
+            self._failure = error
+            raise
         if batch and prepare_next:
             current.prepare(size, self.on_pool_filled)
         return batch

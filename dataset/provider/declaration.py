@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..reader.arguments import as_count, check_function
+from .. import arguments
+from ..reader.arguments import as_count
 from .samples import checked_types
 from .slots import InputType
 
@@ -47,7 +48,7 @@ class Options:
         if given["input_types"] is not None:
             checked_types(given["input_types"])
         if given["calc_batch_size"] is not None:
-            check_function(given["calc_batch_size"], "calc_batch_size")
+            arguments.function("calc_batch_size", given["calc_batch_size"])
         if given["cache"] not in list(CacheType):
             raise ValueError(f"Argument cache with value {given['cache']!r} is not a CacheType.")
         return cls(
@@ -102,7 +103,7 @@ def provider(
     """
     options = Options.checked(locals())
     if init_hook is not None:
-        check_function(init_hook, "init_hook")
+        arguments.function("init_hook", init_hook)
 
     def declare(generate: Generate) -> Provider:
         if not callable(generate):

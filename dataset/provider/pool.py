@@ -68,8 +68,9 @@ class Pool:
         while not self._ended and self._weight < wanted:
             try:
                 self._admit(self._pump.drain())
-            except StopIteration:
-                self._ended = True
+            except StopIteration as end:
+                # The pump keeps `end`. Through its traceback it would keep the pool's owner too.
+                self._ended, end.__traceback__ = True, None
         if self._draws and self._pump.ready():
             self._admit(self._pump.drain())
 

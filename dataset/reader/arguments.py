@@ -1,4 +1,4 @@
-"""What a reader is, and the checks of the decorators' arguments."""
+"""What a reader is, and the checks of arguments that Paddle spells more loosely than MindSpore."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import numbers
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
+
+from .. import arguments
 
 Reader: TypeAlias = Callable[[], Iterable[Any]]
 Decorated: TypeAlias = Callable[[], Iterator[Any]]
@@ -16,7 +18,7 @@ def check_reader(value: object, argument: str = "reader") -> None:
         hint = " Pass the function itself, without calling it." * isinstance(value, Iterator)
         raise TypeError(
             f"Argument {argument} must be a reader, a function that returns an iterable, "
-            f"not a {type(value).__name__}.{hint}"
+            f"not {type(value).__name__}.{hint}"
         )
 
 
@@ -25,22 +27,14 @@ def check_readers(values: Iterable[object]) -> None:
         check_reader(value, f"readers[{position}]")
 
 
-def as_count(value: Any, argument: str, *, least: int | None = None) -> int:
+def as_count(value: Any, argument: str, *, least: int = -sys.maxsize) -> int:
     """A whole number, in any of the spellings that Paddle's scripts use, such as `1e5` or True."""
-    if not issubclass(type(value), numbers.Real) or value % 1 != 0:
-        raise TypeError(f"Argument {argument} with value {value!r} is not a whole number.")
-    count = int(value)
-    if least is not None and count < least:
-        raise ValueError(f"Argument {argument} with value {value!r} is below {least}.")
-    return min(count, sys.maxsize)
+    if issubclass(type(value), numbers.Real) and value % 1 == 0:
+        value = min(int(value), sys.maxsize)
+    return arguments.integer(argument, value, least, sys.maxsize)
 
 
 def as_bound(value: Any, argument: str) -> int:
     """A buffer's size, where 0 or less stands for no bound."""
     count = as_count(value, argument)
     return count if count > 0 else sys.maxsize
-
-
-def check_function(value: object, argument: str) -> None:
-    if not callable(value):
-        raise TypeError(f"Argument {argument} with value {value!r} is not callable.")

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
-from .arguments import Decorated, Reader, as_count, check_function, check_reader, check_readers
+from .. import arguments
+from .arguments import Decorated, Reader, as_count, check_reader, check_readers
 
 _ENDED = object()
 
@@ -34,10 +35,8 @@ def cache(reader: Reader) -> Decorated:
 
 def map_readers(func: Callable[..., Any], *readers: Reader) -> Decorated:
     """Call `func` with one sample from each reader, until the shortest ends."""
-    check_function(func, "func")
-    check_readers(readers)
-    if not readers:
-        raise ValueError("Argument readers must hold at least one reader.")
+    arguments.function("func", func)
+    check_readers(arguments.sequence("readers", readers))
 
     # The built-in `map` would take a StopIteration that escapes from `func` for the end.
     def of_one() -> Iterator[Any]:
@@ -67,6 +66,7 @@ def shuffle(reader: Reader, buf_size: int) -> Decorated:
         for window in windows():
             random.shuffle(window)
             yield from window
+            window.clear()  # Or two windows would be in memory while the next is read.
 
     return shuffled
 

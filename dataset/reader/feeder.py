@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any
 
 from ...engine.executors.pump import Pump
-from ...schema.enforce import throw_eof
+from ...schema.enforce import EOFException, throw_eof
+from .. import arguments
 from .arguments import Reader, as_count, check_reader
 from .decorators import batch, map_readers
 from .feeds import Feed, adopt_batch, copy_sample, data, stack_rows
@@ -52,7 +53,7 @@ class PyReader:
         self._return_list = bool(return_list)
         self._source: _Batches | None = None
         self._places = 1
-        self._started: tuple[Pump[list[Any]], Callable[[], object]] | None = None
+        self._started: tuple[Pump[list[Any]], weakref.finalize[[], PyReader]] | None = None
 
     def decorate_sample_generator(
         self, sample_generator: Reader, batch_size: int, drop_last: bool = True, places: Any = None
@@ -105,7 +106,14 @@ class PyReader:
         self._refuse_if_iterable("read")
         if not self._started:
             raise RuntimeError("This PyReader has not started: call start() first.")
-        return self._next_batch(self._started[0]) or throw_eof()
+        pump, stop = self._started
+        try:
+            return self._next_batch(pump) or throw_eof()
+        except (ReaderError, EOFException):
+            # The thread has ended. The pump keeps its last exception, whose traceback refers to
+            # this object, so a finalizer would keep both for ever.
+            stop.detach()
+            raise
 
     def reset(self) -> None:
         """End the pass, if there is one, at any point of it."""
@@ -161,9 +169,10 @@ def py_reader(
     use_double_buffer: bool = True,
 ) -> PyReader:
     """A non-iterable `PyReader` whose feeds have generated names; `read_file` gives them."""
+    shapes = arguments.sequence("shapes", shapes)
     levels = [0] * len(shapes) if lod_levels is None else lod_levels
-    for argument, values in {"shapes": shapes, "dtypes": dtypes, "lod_levels": levels}.items():
-        if not isinstance(values, list | tuple) or not values or len(values) != len(shapes):
+    for argument, values in {"dtypes": dtypes, "lod_levels": levels}.items():
+        if not isinstance(values, list | tuple) or len(values) != len(shapes):
             raise ValueError(f"Argument {argument} must be a list with one entry for each feed.")
     prefix = name or f"py_reader_{next(_legacy_numbers)}"
     feeds = [data(f"{prefix}_{i}", shapes[i], dtypes[i], levels[i]) for i in range(len(shapes))]

@@ -21,6 +21,7 @@ from ...engine.executors.processes.channel import Channel
 from ...engine.executors.processes.child import Child, flush_output
 from ...engine.executors.pump import Pump, wait_while_wanted
 from ...schema import PipelineError
+from .. import arguments
 from ..tree.reading import skip_epochs
 from .arguments import Decorated, Reader, as_bound, check_readers
 
@@ -51,11 +52,7 @@ def multiprocess_reader(
     that `pickle` takes. A reader's error is raised here with its own traceback, and a child's death
     as a `PipelineError`. However the pass ends, the processes end with it.
     """
-    if not isinstance(readers, list | tuple):
-        raise TypeError(f"Argument readers must be a list or tuple, not {type(readers).__name__}.")
-    if not readers:
-        raise ValueError("Argument readers must hold at least one reader.")
-    check_readers(readers := tuple(readers))
+    check_readers(readers := arguments.sequence("readers", readers))
     share = max(1, as_bound(queue_size, "queue_size") // len(readers))
     window = _Window(_PIPE_BYTES, True) if use_pipe else _Window(share, False)
     passes = itertools.count()

@@ -10,7 +10,8 @@ from typing import Any
 
 from ...engine.executors.pump import Pump, wait_while_wanted
 from ...engine.executors.threads import ThreadExecutor
-from .arguments import Decorated, Reader, as_bound, as_count, check_function, check_reader
+from .. import arguments
+from .arguments import Decorated, Reader, as_bound, as_count, check_reader
 
 # A sample's position, then its result or its error.
 _Outcome = tuple[int, Any, BaseException | None]
@@ -43,7 +44,7 @@ def xmap_readers(
     The reader runs on one more thread, at most `2 * buffer_size + process_num` samples ahead of the
     consumer; a `buffer_size` of 0 sets no bound. Errors reach the consumer as they were raised.
     """
-    check_function(mapper, "mapper")
+    arguments.function("mapper", mapper)
     check_reader(reader)
     workers = as_count(process_num, "process_num", least=1)
     window = 2 * as_bound(buffer_size, "buffer_size") + workers

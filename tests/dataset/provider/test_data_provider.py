@@ -1,7 +1,10 @@
+import gc
 import itertools
 import random
 import threading
 import time
+import weakref
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -330,3 +333,18 @@ def test_threads_end_with_a_block_or_with_the_object():
 def test_bad_arguments_are_refused_at_the_call(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize("ahead", [False, True])
+@pytest.mark.parametrize("last", [7, "no id"])
+def test_a_provider_is_freed_after_its_generator_has_ended_or_failed(ahead, last):
+    def draw_and_drop():
+        running = create([1, 2, 3, last], pool_size=2, config={"async_load_data": ahead})
+        with suppress(SchemaError):
+            list(one_pass(running, 1))
+        return weakref.ref(running)
+
+    with nothing_left():
+        dropped = draw_and_drop()
+        gc.collect()
+        assert dropped() is None

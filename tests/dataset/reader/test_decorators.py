@@ -3,6 +3,7 @@ import random
 import re
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,21 @@ def test_shuffle_permutes_windows_with_the_global_random(length, size, seed):
         expected += window
     random.seed(seed)
     assert list(rd.shuffle(of(range(length)), size)()) == expected
+
+
+def test_shuffle_holds_one_window_at_a_time():
+    class Sample:
+        pass
+
+    alive = weakref.WeakSet()
+
+    def samples():
+        for _ in range(30):
+            assert len(alive) <= 10
+            alive.add(sample := Sample())
+            yield sample
+
+    assert sum(map(bool, rd.shuffle(samples, 10)())) == 30
 
 
 @given(st.lists(passes, max_size=4))

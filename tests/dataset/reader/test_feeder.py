@@ -1,5 +1,8 @@
+import gc
 import itertools
 import time
+import weakref
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -228,3 +231,24 @@ def test_a_dropped_feeder_stops_its_stuck_processes(mode):
         feeder = feeder_of(mode, rd.multiprocess_reader([stuck]), 1, 1)
         assert next(one_pass(feeder, mode)).tolist() == [[1.0]]
         del feeder
+
+
+@pytest.mark.parametrize("last", [7, "no label"])
+def test_a_feeder_is_freed_without_a_reset_after_its_source_has_ended_or_failed(last):
+    def read_and_drop():
+        feeder = rd.PyReader([LABEL], 2, iterable=False)
+        feeder.decorate_sample_generator(lambda: [1, last], 1)
+        feeder.start()
+        with suppress(rd.EOFException, rd.ReaderError):
+            while True:
+                feeder.read()
+        return weakref.ref(feeder)
+
+    dropped = read_and_drop()
+    gc.collect()
+    assert dropped() is None
+
+
+def test_legacy_shapes_must_be_a_list():
+    with pytest.raises(TypeError, match="Argument shapes"):
+        rd.py_reader(2, 5, ["float32"])
