@@ -67,7 +67,7 @@ def batch(
         size_site = None if is_fixed else site.values()
         if mapping is not None:
             return MappedBatch(*common, *mapping, site.values(), size_site=size_site, **stacking)
-        operator = Batch if stacking["pads"] is None else PaddedBatch
+        operator = PaddedBatch if _pads_to_largest(stacking) else Batch
         return operator(*common, size_site=size_site, **stacking)
 
     details = [str(size) if is_fixed else label_of(size)]
@@ -108,6 +108,13 @@ def distribute(data: Tree, world_size: object, rank: object, mask_column: object
         is_distributed=True,
         keeps_positions=True,
     )
+
+
+def _pads_to_largest(stacking: Stacking) -> bool:
+    pads = stacking["pads"]
+    if pads is None:
+        return False
+    return not pads or any(pad.shape is None or None in pad.shape for pad in pads.values())
 
 
 def _or_environment(value: object, variable: str, default: int | None) -> object:

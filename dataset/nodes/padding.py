@@ -52,5 +52,5 @@ def _pad(how: object) -> Pad:
         if not isinstance(shape, list | tuple):
             raise arguments.wrong_type("shape in pad_info", shape, "list")
         sizes = (arguments.optional_integer("size in pad_info", n, 1, MOST_LENGTH) for n in shape)
-        shape = tuple(sizes)
+        shape = tuple(sizes) or None  # MindSpore takes [] for None.
     return Pad(shape, pad_value("value in pad_info", value))

@@ -43,9 +43,9 @@ class Batching(Tree):
         length, and become `Ragged`. `pad_info` is as in `padded_batch`.
 
         `per_batch_map(*columns, info)` first gets a list of cells for each of `input_columns` (by
-        default, all), and returns a tuple of equally long columns. They are placed as in `map`,
-        and the function runs on workers as it would there. `column_order` projects the result.
-        `max_rowsize` has no effect.
+        default, all), and returns a tuple of equally long columns, or of arrays of any shapes. They
+        are placed as in `map`, and the function runs on workers as it would there. `column_order`
+        projects the result. `max_rowsize` has no effect.
         """
         workers = arguments.workers(num_parallel_workers, python_multiprocessing)
         mapping = batching.per_batch_map(per_batch_map, input_columns, output_columns, workers)

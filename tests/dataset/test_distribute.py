@@ -49,6 +49,8 @@ PIPELINES = {
     "mix, filter, pack": lambda: mixed().filter(odd_or_lucky).map(tokens).pack(8).batch(BATCH),
     "ragged": lambda: numbers(41).map(tokens).batch(BATCH, ragged=["x"]),
     "padded": lambda: numbers(41).map(tokens).padded_batch(BATCH, pad_info={}),
+    "fixed padding": lambda: numbers(41).map(tokens).batch(BATCH, pad_info={"x": ([5], -1)}),
+    "padded stream": lambda: stream(41).map(tokens).batch(BATCH, pad_info={"x": ([5], -1)}),
     "map of batches": lambda: numbers(41).batch(BATCH).map(lambda x: jitter(x) - x.min()),
     "repeat of batches": lambda: numbers(29).map(jitter).batch(BATCH).repeat(2),
     "shuffle of batches": lambda: numbers(53).batch(BATCH).shuffle(3).prefetch(2),
@@ -249,6 +251,16 @@ def test_on_indexed_input_a_rank_reads_and_maps_only_its_own_rows(tail, capsys):
     assert len(own) == 12
     assert source.rows == transform.rows == own
     assert "repeated by every rank" not in explained(data, capsys)
+
+
+@pytest.mark.parametrize(("shape", "rows_read"), [([5], 12), ([None], 48), (None, 48)])
+def test_a_rank_reads_other_rows_only_if_they_decide_its_padding(shape, rows_read, capsys):
+    source = Logged()
+    rows = ds.GeneratorDataset(source, ["x"]).map(tokens)
+    data = rows.padded_batch(BATCH, pad_info={"x": (shape, 0)}).distribute(4, 1)
+    assert [len(batch["x"]) for batch in start(data)] == [3] * 4
+    assert len(source.rows) == rows_read
+    assert ("repeated by every rank" in explained(data, capsys)) == (rows_read == 48)
 
 
 def test_a_mix_of_indexed_inputs_reads_only_this_ranks_rows(capsys):

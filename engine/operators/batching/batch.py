@@ -156,7 +156,7 @@ class Batch(Batching, Deferring):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PaddedBatch(Batch):
-    """Its padding depends on the whole batch, so no rank may read only its own slice."""
+    """Pads to the largest cell of the whole batch, so no rank may read only its own slice."""
 
 
 def _after_batches(after: After, size: int, total: int, batches: int) -> State:

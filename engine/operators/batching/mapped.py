@@ -23,7 +23,7 @@ from ...execution.work import Work
 from ..map import placed
 from ..user_code import bad_value, user_error
 from .batch import Batch, BatchInfo
-from .stacking import Stacker, stack
+from .stacking import Stack, Stacker, stack
 from .unbatch import batch_length, items_of
 
 
@@ -105,28 +105,37 @@ class _Collate:
         if failure := next((fault for fault in rows.faults if fault.column is None), None):
             return Block.failed(self.stackers, failure.error)
         try:
-            mapped = self._mapped(rows, info)
+            results = self._results(rows, info)
+            if all(self._is_finished(name, result) for name, result in results.items()):
+                finished = {name: _column([batch], name) for name, batch in results.items()}
+                mapped = rows
+            else:
+                finished, mapped = {}, self._mapped(rows, results)
         except PipelineError as error:
             number = info.get_batch_num()
             error.args = (f"in batch {number}, which starts here: {error.args[0]}",)
             return Block.failed(self.stackers, rows.fault(0, error, ordinals[0]).error)
         whole = np.array([0, len(mapped)])
-        return stack(mapped, whole, np.resize(ordinals, len(mapped)), self.stackers)
+        others = {name: how for name, how in self.stackers.items() if name not in finished}
+        stacked = stack(mapped, whole, np.resize(ordinals, len(mapped)), others)
+        columns = {**stacked.columns, **finished}
+        return Block({name: columns[name] for name in self.stackers}, 1, stacked.faults)
 
-    def _mapped(self, rows: Block, info: BatchInfo) -> Block:
+    def _results(self, rows: Block, info: BatchInfo) -> dict[str, Any]:
         inputs = [list(cells.export(rows.columns[name])) for name in self.reads]
         try:
             result = self.function(*inputs, info)
         except Exception as error:
             raise user_error(error) from error
+        return dict(zip(self.writes, self._split(result, len(rows)), strict=True))
+
+    def _is_finished(self, name: str, result: Any) -> bool:
+        """Whether a result is a batch as it stands. If all are, they may have any shapes."""
+        return isinstance(result, np.ndarray) and self.stackers[name] == Stack()
+
+    def _mapped(self, rows: Block, results: Mapping[str, Any]) -> Block:
         columns = {name: kept for name, kept in rows.columns.items() if name not in self.reads}
-        for name, values in zip(self.writes, self._split(result, len(rows)), strict=True):
-            try:
-                columns[name] = _column(values, name)
-            except Exception as error:
-                failure = bad_value(error)
-                failure.column = name
-                raise failure from failure.__cause__
+        columns |= {name: _column(values, name) for name, values in results.items()}
         lengths = {name: len(column) for name, column in columns.items()}
         length = max(lengths.values())
         if min(lengths.values()) < max(length, 1):
@@ -153,8 +162,13 @@ def _wraps(result: list[Any], size: int) -> bool:
 
 
 def _column(values: Any, name: str) -> Column:
-    if isinstance(values, list | tuple):
-        return cells.column_of(values, name)
-    batch = cells.import_cell(values)
-    batch_length({name: batch})
-    return items_of(batch)
+    try:
+        if isinstance(values, list | tuple):
+            return cells.column_of(values, name)
+        batch = cells.import_cell(values)
+        batch_length({name: batch})
+        return items_of(batch)
+    except Exception as error:
+        failure = bad_value(error)
+        failure.column = name
+        raise failure from failure.__cause__

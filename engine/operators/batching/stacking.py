@@ -166,5 +166,5 @@ def _explain(first: Any, cell: Any, is_ragged: bool) -> str:
         f"a batch needs equal types and shapes, but has {describe(first)} and {describe(cell)}"
     )
     if not is_ragged and _form(first, True) == _form(cell, True):
-        return f"{message}; name the column in ragged=, or use padded_batch"
+        return f"{message}; name the column in ragged= or pad_info="
     return message

@@ -55,7 +55,7 @@ def test_dicts_are_stacked_by_key():
 
 @pytest.mark.parametrize(
     ("odd", "words"),
-    [([1, 2], "use padded_batch"), ([1.0], "float64"), ({"a": 1}, "a dict"), (["a"], "string")],
+    [([1, 2], "ragged= or pad_info="), ([1.0], "float64"), ({"a": 1}, "a dict"), (["a"], "string")],
 )
 def test_unlike_cells_are_named(odd, words):
     delivered, error = until_error(source(table(x=[[0], [1], [2], odd])).batch(2)())
@@ -114,6 +114,27 @@ def test_only_a_function_of_all_columns_may_change_the_number_of_rows(optimize):
     part = rows.batch(2, per_batch_map=lambda n, info: (n[:1],), input_columns="n").project("n")
     with pytest.raises(ds.SchemaError, match="equally long"):
         trace(part, optimize=optimize)
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_results_that_are_all_arrays_may_have_any_shapes(optimize):
+    def joined(x, info):
+        tokens = np.concatenate(x)
+        return tokens, np.array(len(tokens)), np.zeros((0, 2))
+
+    rows = ds.NumpySlicesDataset({"x": [[1, 2], [3], [4]], "n": [7, 8, 9]}, shuffle=False)
+    data = rows.batch(2, per_batch_map=joined, input_columns="x", output_columns=["x", "k", "e"])
+    with ds.config._changed(optimize=optimize):
+        assert values(data()) == [([1, 2, 3], 3, [], [7, 8]), ([4], 1, [], [9])]
+        assert values(data.project("k")()) == values(ds.NumpySlicesDataset([3, 1], shuffle=False)())
+
+
+def test_an_array_that_is_named_in_pad_info_is_still_padded():
+    def ones(x, info):
+        return np.ones((2, 1), int)
+
+    data = indexed(2).batch(2, per_batch_map=ones, pad_info={"x": ([2], 5)})
+    assert next(data())[0].tolist() == [[1, 5], [1, 5]]
 
 
 @pytest.mark.parametrize(

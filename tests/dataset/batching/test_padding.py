@@ -13,6 +13,10 @@ def padded(cells, how):
     return batch
 
 
+def test_an_empty_shape_means_the_largest_as_in_mindspore():
+    assert padded([[1], [2, 3]], ([], 9)).tolist() == [[1, 9], [2, 3]]
+
+
 def test_no_pad_info_pads_nothing():
     with pytest.raises(ds.SchemaError, match="equal types and shapes"):
         read(source(numbered([1, 2])).padded_batch(2))
@@ -64,7 +68,6 @@ def test_dicts_are_padded_by_key():
     ("cells", "shape", "words"),
     [
         ([[1], [1]], [2, 2], r"shape \[2, 2\], but the cells have rank 1"),
-        ([[1], [1]], [], r"shape \[\], but the cells have rank 1"),
         ([1, 1], [2], "rank 0"),
         ([[1], [[1]]], None, "row 1, .*equal types and ranks"),
         ([[1], [1.0]], None, "row 1, .*equal types and ranks"),
