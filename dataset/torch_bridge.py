@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..engine import iterators
@@ -51,12 +52,17 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
         """The rows of one epoch. Raises `TypeError` if that takes user code, or has no end."""
         return len(self._data)
 
+    def __bool__(self) -> bool:
+        return True
+
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         worker = torch.utils.data.get_worker_info()
         if worker is not None and self._shared[_LOADS] != self._loads:
             return iter(_refuse_outdated_worker, None)
         start = self._start(worker)
-        self._loaded, self._shared[_READ_BY_WORKERS] = None, worker is not None
+        self._shared[_READ_BY_WORKERS] = worker is not None
+        if worker is not None:
+            self._loaded = None
         if worker is not None and self._plan.root.indexed:
             delivery = self._turns(start, worker.id, worker.num_workers)
             self._reached = partial(_after_turns, delivery, start, worker.num_workers)
@@ -68,7 +74,8 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
             self._reached = lambda: start
             return iter(())
         # Its own `state_dict` is hidden, or a StatefulDataLoader would restore that too.
-        return iter(iterators.Iterator[Any](self._data, delivery).get_next, None)
+        rows = iter(iterators.Iterator[Any](self._data, delivery).get_next, None)
+        return chain(self._use_up(start), rows)
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order and draws of later passes. A loaded state of this epoch is kept."""
@@ -119,6 +126,12 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
             self._shared[_RESUMED_BY] = this_pass
             return self._loaded
         return Position(seed, epoch, 0, {})
+
+    def _use_up(self, start: Position) -> Iterator[Any]:
+        """Runs at a pass's first `next`, since trainers may call `iter` only as a check."""
+        if self._loaded is start:
+            self._loaded = None
+        yield from ()
 
     def _turns(self, start: Position, turn: int, workers: int) -> Delivery:
         """Every `workers`-th row, with a share of the threads and memory."""

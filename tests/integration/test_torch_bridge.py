@@ -208,3 +208,19 @@ def test_leaving_the_loop_stops_the_pipeline_and_keeps_the_state():
         for _ in dataset:
             break
     assert dataset.state_dict()["cursor"] == {"at": 1}
+
+
+@both_kinds
+def test_an_iterator_that_is_never_read_leaves_a_loaded_state_in_place(build):
+    dataset, resumed = build().to_torch(), build().to_torch()
+    batches = iter(dataset)
+    next(batches)
+    resumed.load_state_dict(dataset.state_dict())
+    iter(resumed)
+    rest = lists(batches)
+    assert lists(resumed) == rest
+    assert lists(resumed)[1:] == rest
+
+
+def test_a_dataset_of_unknown_length_is_true():
+    assert streamed().to_torch()
