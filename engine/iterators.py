@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
@@ -19,13 +20,15 @@ Row = TypeVar("Row")
 
 ITERATORS_LIST: list[weakref.ref[Iterator[Any]]] = []
 _PRUNE_ABOVE = 1000
+# Scripts may clear the public list.
+_live: weakref.WeakSet[Iterator[Any]] = weakref.WeakSet()
 
 
+@atexit.register
 def _cleanup() -> None:
     """Release every live iterator."""
-    for reference in list(ITERATORS_LIST):
-        if (iterator := reference()) is not None:
-            iterator.release()
+    for iterator in list(_live):
+        iterator.release()
 
 
 class Iterator(Generic[Row]):
@@ -38,7 +41,7 @@ class Iterator(Generic[Row]):
     def __init__(self, dataset: Any, delivery: Delivery) -> None:
         self.dataset = dataset
         self._delivery = delivery
-        self._finalizer = weakref.finalize(self, delivery.release)
+        _live.add(self)
         if len(ITERATORS_LIST) > _PRUNE_ABOVE:
             ITERATORS_LIST[:] = [known for known in ITERATORS_LIST if known() is not None]
         ITERATORS_LIST.append(weakref.ref(self))
@@ -85,7 +88,7 @@ class Iterator(Generic[Row]):
 
     def release(self) -> None:
         """Stop the workers and free what was read ahead. `next` then raises `AttributeError`."""
-        self._finalizer()
+        self._delivery.release()
 
     def stop(self) -> None:
         """The same as `release`."""
@@ -95,4 +98,9 @@ class Iterator(Generic[Row]):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def __del__(self) -> None:
+        # Not `weakref.finalize`, which would keep alive all that the delivery refers to. That can
+        # include this iterator, through a user's function or an error's traceback.
         self.release()

@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import threading
 import weakref
@@ -8,6 +9,8 @@ import pytest
 import feedline.dataset as ds
 from feedline.engine.iterators import ITERATORS_LIST, _cleanup
 from feedline.schema import dtype
+from tests.leaks import nothing_left
+from tests.processes import eventually
 from tests.rows import both_paths, indexed, plain, values
 
 
@@ -91,6 +94,24 @@ def test_the_registry_is_weak_and_del_needs_no_collector():
         assert [reference() for reference in ITERATORS_LIST] == [None]
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_an_iterator_that_its_own_pipeline_refers_to_is_collected(fails):
+    class Trainer:
+        def __init__(self):
+            self.rows = indexed(10**5).map(self.prepare, num_parallel_workers=2)()
+
+        def prepare(self, x):
+            return 1 // (not fails)
+
+    with nothing_left():
+        trainer = Trainer()
+        with contextlib.suppress(ds.PipelineError):
+            next(trainer.rows)
+        reference = weakref.ref(trainer)
+        del trainer
+        eventually(lambda: gc.collect() >= 0 and reference() is None)
 
 
 def test_dead_references_are_pruned_only_past_a_thousand():
