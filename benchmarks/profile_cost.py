@@ -34,22 +34,25 @@ def pipelines():
 
 def time_the_counters(counting, running):
     from feedline.engine.execution.meter import Meter, Section
-    from feedline.engine.execution.task import Task
+    from feedline.engine.execution.task import Stage, Task
     from feedline.engine.execution.watch import Watch
 
-    def timed(function, spent=counting, useful=lambda result: 0):
+    def timed(function, spent=counting, sign=1):
         def call(*arguments):
-            start = time.perf_counter()
+            start = time.thread_time()
             result = function(*arguments)
-            spent.append(time.perf_counter() - start - useful(result))
+            spent.append(sign * (time.thread_time() - start))
             return result
 
         return call
 
+    def make_stage(stage, name, function, *rest, make=Stage.__init__, **options):
+        make(stage, name, timed(function, running, sign=-1), *rest, **options)
+
     for method in ("__init__", "__enter__", "__exit__"):
         setattr(Section, method, timed(getattr(Section, method)))
     Meter.add_tasks, Watch.waited_for = timed(Meter.add_tasks), timed(Watch.waited_for)
-    Task.__call__ = timed(Task.__call__, running, lambda done: sum(s.seconds for s in done.spans))
+    Task.__call__, Stage.__init__ = timed(Task.__call__, running), make_stage
 
 
 def run():
