@@ -10,8 +10,8 @@ import numpy as np
 from ...engine.blocks.columns import Column
 from ...engine.draws import Draws
 from ...engine.vision import boxes, painting
-from ...engine.vision.chain import Step
 from ...engine.vision.images import Images, rendered
+from ...engine.vision.transform import ImageTransform
 from ...engine.vision.values import map_values
 from ...schema.types import Array, to_dtype
 from .. import arguments
@@ -19,28 +19,29 @@ from . import checks
 
 # Keeps the kernel's float32 arithmetic finite.
 _LARGEST_FACTOR = 2**24
+_FLOAT32_RANGE = float(np.finfo(np.float32).min), float(np.finfo(np.float32).max)
 
 
-class Rescale(Step):
+class Rescale(ImageTransform):
     """`image * rescale + shift`, in float32."""
 
     def __init__(self, rescale: float, shift: float) -> None:
-        self._factor = np.float32(arguments.number("rescale", rescale))
-        self._shift = np.float32(arguments.number("shift", shift))
+        self._factor = np.float32(arguments.number("rescale", rescale, *_FLOAT32_RANGE))
+        self._shift = np.float32(arguments.number("shift", shift, *_FLOAT32_RANGE))
 
     def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images | Column:
         return map_values(value, lambda x: x.astype(np.float32) * self._factor + self._shift)
 
 
-class Normalize(Step):
+class Normalize(ImageTransform):
     """`(image - mean) / std` in float32, with one value for each channel or one for all.
 
     With `is_hwc=False`, the channels come before the height and width.
     """
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
-        self._mean = np.array(checks.numbers("mean", mean), np.float32)
-        self._std = np.array(checks.numbers("std", std, 0), np.float32)
+        self._mean = np.array(checks.numbers("mean", mean, *_FLOAT32_RANGE), np.float32)
+        self._std = np.array(checks.numbers("std", std, 0, _FLOAT32_RANGE[1]), np.float32)
         self._planar = not arguments.flag("is_hwc", is_hwc)
         if not 0 < len(self._mean) == len(self._std):
             raise ValueError(
@@ -57,7 +58,8 @@ class Normalize(Step):
         if len(self._mean) not in (1, values.shape[-1]):
             raise ValueError(
                 f"mean and std have {len(self._mean)} values, but with is_hwc={not self._planar} "
-                f"the image has {values.shape[-1]} channels."
+                f"the image has {values.shape[-1]} channels. "
+                "Pass is_hwc=False after ToTensor or HWC2CHW, and only then."
             )
         mean, std, result = self._mean, self._std, values.astype(np.float32)
         if values.ndim > 2 and values.flags.c_contiguous:
@@ -68,7 +70,7 @@ class Normalize(Step):
         return result
 
 
-class ToTensor(Step):
+class ToTensor(ImageTransform):
     """Divide by 255, convert to `output_type`, and give the shape (channels, height, width)."""
 
     def __init__(self, output_type: Any = np.float32) -> None:
@@ -85,7 +87,7 @@ class ToTensor(Step):
         return scaled.astype(self._type, copy=False)
 
 
-class RandomColorAdjust(Step):
+class RandomColorAdjust(ImageTransform):
     """Change the brightness, contrast, saturation and hue of an RGB image, in a random order.
 
     Each argument is the (min, max) of a factor, or for `hue` of a turn within [-0.5, 0.5]. A single
@@ -118,7 +120,7 @@ class RandomColorAdjust(Step):
         return painting.adjust_colours(rendered(value), orders, amounts)
 
 
-class RandomErasing(Step):
+class RandomErasing(ImageTransform):
     """With probability `prob`, paint over a random box of a (channels, height, width) image.
 
     `scale` is the range of the box's share of the area, and `ratio` of its width over its height.

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 from ...engine.blocks.columns import Column
 from ...engine.draws import Draws
-from ...engine.vision.chain import Step
 from ...engine.vision.images import Images
+from ...engine.vision.transform import ImageTransform
 from .. import arguments
 from .geometry import RandomResizedCrop
 
 
-class Decode(Step):
+class Decode(ImageTransform):
     """Decode to RGB bytes of shape (height, width, 3), whatever the file's format and colours.
 
-    Transparency and EXIF rotation are ignored. A cut or damaged file, or one of over 80 million
-    pixels, is an error. The result is an array even with `to_pil=True`.
+    Transparency is ignored, and so is EXIF rotation except in a TIFF. A cut or damaged file, or one
+    of over 80 million pixels, is an error. The result is an array even with `to_pil=True`.
     """
 
     _takes_several_columns = _decodes = True

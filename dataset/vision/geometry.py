@@ -9,14 +9,14 @@ import numpy as np
 from ...engine.blocks.columns import Column
 from ...engine.draws import Draws
 from ...engine.vision import boxes
-from ...engine.vision.chain import Step
 from ...engine.vision.images import Images
+from ...engine.vision.transform import ImageTransform
 from .. import arguments
 from . import checks
 from .options import Border, Inter
 
 
-class Resize(Step):
+class Resize(ImageTransform):
     """Resize to `(height, width)`, or so that the short side is `size` and the shape is kept."""
 
     _takes_several_columns = True
@@ -33,7 +33,7 @@ class Resize(Step):
         return images.resize(size, self._method)
 
 
-class CenterCrop(Step):
+class CenterCrop(ImageTransform):
     """Keep the middle. An image that is too small is first padded with zeros."""
 
     _takes_several_columns = True
@@ -48,7 +48,7 @@ class CenterCrop(Step):
         return images.crop((images.size - self._size) // 2, self._size)
 
 
-class Pad(Step):
+class Pad(ImageTransform):
     """Add a border.
 
     `padding` is one width, (sides, top and bottom), or (left, top, right, bottom). `fill_value` is
@@ -71,7 +71,7 @@ class Pad(Step):
         return Images.of(value).pad(self._before, self._after, self._border, self._fill)
 
 
-class RandomCrop(Step):
+class RandomCrop(ImageTransform):
     """Pad as `Pad` does, then keep a box at a random place.
 
     An image that is still too small is an error, unless `pad_if_needed` lets it be padded on both
@@ -107,7 +107,7 @@ class RandomCrop(Step):
         return images.crop(boxes.corner(images.size, self._size, draws[0].uniform(2)), self._size)
 
 
-class RandomResizedCrop(Step):
+class RandomResizedCrop(ImageTransform):
     """Keep a random box, and resize it to `size`.
 
     Its share of the area is drawn from `scale`, and its width over its height from `ratio`. If no
@@ -137,7 +137,7 @@ class RandomResizedCrop(Step):
         return images.crop(corner, size).resize(self._size, self._method)
 
 
-class _RandomFlip(Step):
+class _RandomFlip(ImageTransform):
     _draw_count = 1
     _takes_several_columns = True
     _axis: int
@@ -161,7 +161,7 @@ class RandomVerticalFlip(_RandomFlip):
     _axis = 0
 
 
-class HWC2CHW(Step):
+class HWC2CHW(ImageTransform):
     """Put the channels before the height and width. An image with no channel axis is left alone."""
 
     _takes_several_columns = True

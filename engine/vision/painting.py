@@ -41,6 +41,11 @@ def planar_sizes(images: Array | list[Array]) -> Array:
     for shape in shapes:
         if len(shape) != 3 or 0 in shape:
             raise ValueError(f"Expected an image of shape (channels, height, width), not {shape}.")
+        if shape[0] > 4 and shape[2] == 3:
+            raise ValueError(
+                f"Expected an image of shape (channels, height, width), but {shape} seems to have "
+                "its channels last. Put HWC2CHW or ToTensor first."
+            )
     return np.array(shapes, np.int64)[:, 1:]
 
 

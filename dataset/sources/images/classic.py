@@ -53,7 +53,7 @@ class _ClassicDataset(Dataset):
         kind = next(cls for cls in type(self).__mro__ if _ClassicDataset in cls.__bases__).__name__
         node = sampled.node(
             kind,
-            lambda site: TableSource(site.name, (), current(), format.specs, absence),
+            lambda site: TableSource(site.name, (), format.specs, absence, current()),
             lambda: current().digest(),
             labels=lambda: table.labels(),
         )

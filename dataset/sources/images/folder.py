@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ....engine.execution.task import Workers
-from ....engine.formats.images.folder import ImageFolder, LabelledFiles, files_by_class
+from ....engine.formats.images.folder import SPECS, ImageFolder, LabelledFiles, files_by_class
 from ....engine.operators.map import Map, Step
 from ... import arguments
 from ...tree.dataset import Dataset
@@ -64,7 +64,7 @@ class ImageFolderDataset(Dataset):
         absence = f"no class in {folder!r} has a {wanted}; each class is a subfolder of images"
         node = sampled.node(
             "ImageFolderDataset",
-            lambda site: ImageFolder(site.name, (), contents, absence),
+            lambda site: ImageFolder(site.name, (), SPECS, absence, contents),
             contents.digest,
             labels=lambda: labels,
         )

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -18,11 +18,11 @@ from ...blocks.columns import Column
 from ...execution.lap import Lap
 from ...execution.task import Place, Stage
 from ...execution.work import Work
-from ...operators.base import Operator
 from ..base import File, read_spans, storage
 from ..base.storage.parallel import REQUESTS_AT_ONCE, for_each
+from .source import ImageSource
 
-_SPECS = (ColumnSpec("image", dtype.uint8, (-1,)), ColumnSpec("label", dtype.int32, ()))
+SPECS = (ColumnSpec("image", dtype.uint8, (-1,)), ColumnSpec("label", dtype.int32, ()))
 
 # What macOS and Windows hide without a leading dot.
 _HIDDEN = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini"})
@@ -60,45 +60,22 @@ class LabelledFiles:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ImageFolder(Operator):
-    """`absence` is the message for when there are no files."""
-
+class ImageFolder(ImageSource):
     contents: LabelledFiles
-    absence: str
-    specs: tuple[ColumnSpec, ...] = _SPECS
 
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(self.declared)
-
-    @cached_property
-    def declared(self) -> Mapping[str, ColumnSpec]:
-        return {spec.name: spec for spec in self.specs}
-
-    @cached_property
-    def indexed(self) -> bool:
-        return True
-
-    @cached_property
-    def varies(self) -> bool:
-        return False
+    @property
+    def files(self) -> Sequence[File]:
+        return self.contents.files
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
         return (Stage(self.name, partial(_read, self.columns), Place.BUILT_IN),)
 
-    def check(self) -> None:
-        if not self.contents.files:
-            raise PipelineError(self.absence, stage=self.name)
-
-    def narrowed(self, wanted: frozenset[str]) -> Operator:
-        return replace(self, specs=tuple(spec for spec in self.specs if spec.name in wanted))
-
     def reach(self, limit: int, lap: Lap) -> int:
-        return min(limit, len(self.contents.files))
+        return min(limit, len(self.files))
 
     def take(self, positions: Array, lap: Lap) -> Work:
-        files = [self.contents.files[position] for position in positions.tolist()]
+        files = [self.files[position] for position in positions.tolist()]
         labels = self.contents.labels[positions]
         return lap.work(self.stages[0], args=(files, labels), ordinals=positions)
 

@@ -6,7 +6,7 @@ import copy
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,16 +14,17 @@ import numpy as np
 
 from ....schema import dtype
 from ....schema.column import ColumnSpec
-from ....schema.errors import CorruptRecordError, PipelineError
+from ....schema.errors import CorruptRecordError
 from ....schema.types import Array
 from ...blocks.block import Block
 from ...execution.lap import Lap
 from ...execution.task import Place, Stage
 from ...execution.work import Work
-from ...operators.base import ENDLESS, Operator
+from ...operators.base import ENDLESS
 from ..base import File, storage
 from ..base.context import with_origin
 from ..base.records import origin_of
+from .source import ImageSource
 
 
 @dataclass(frozen=True)
@@ -107,39 +108,16 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TableSource(Operator):
-    """`absence` is the message for when there are no files."""
-
+class TableSource(ImageSource):
     table: Table
-    specs: tuple[ColumnSpec, ...]
-    absence: str
 
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(self.declared)
-
-    @cached_property
-    def declared(self) -> Mapping[str, ColumnSpec]:
-        return {spec.name: spec for spec in self.specs}
-
-    @cached_property
-    def indexed(self) -> bool:
-        return True
-
-    @cached_property
-    def varies(self) -> bool:
-        return False
+    @property
+    def files(self) -> Sequence[File]:
+        return self.table.files
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
         return (Stage(self.name, self._rows_at, Place.LOCAL),)
-
-    def check(self) -> None:
-        if not self.table.files:
-            raise PipelineError(self.absence, stage=self.name)
-
-    def narrowed(self, wanted: frozenset[str]) -> Operator:
-        return replace(self, specs=tuple(spec for spec in self.specs if spec.name in wanted))
 
     def reach(self, limit: int, lap: Lap) -> int:
         return min(limit, len(self.table.rows(limit)))

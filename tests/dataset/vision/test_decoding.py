@@ -118,6 +118,15 @@ def test_exif_is_ignored_whether_sound_or_not(format):
         assert_identical(decode(encoded(photo(), format, exif=exif)), expected)
 
 
+@pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, -1), (8, 1)])
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_tiff_is_turned_by_its_orientation(orientation, turns, compression):
+    tags = Image.Exif()
+    tags[0x0112] = orientation
+    file = encoded(photo(), "TIFF", exif=tags, compression=compression)
+    assert_identical(decode(file), np.rot90(photo(), turns).copy())
+
+
 def test_what_cameras_add_is_harmless():
     file = JPEGS["4:2:0"]
     tables = file.index(b"\xff\xdb")

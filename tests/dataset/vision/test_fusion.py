@@ -182,9 +182,10 @@ def samples():
 
 
 def test_neither_input_nor_earlier_output_is_written_to():
-    images = np.stack(PHOTOS[::2])
+    original = np.stack(PHOTOS[::2]).transpose(0, 3, 1, 2)
+    images = original.copy()
     images.flags.writeable = False
     for step in (vision.RandomErasing(1, inplace=True), vision.Pad(0), vision.HWC2CHW()):
         for output in mapped(images, step):
             output[...] = 0
-    assert_identical(images, np.stack(PHOTOS[::2]))
+    assert np.array_equal(images, original)

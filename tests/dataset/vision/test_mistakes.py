@@ -29,6 +29,8 @@ from tests.dataset.vision.pictures import encoded, photo
         ("Normalize([1, 2], [1])", ValueError, "mean and std"),
         ("Normalize([1], [0])", ValueError, "std"),
         ("Normalize(1, [1])", TypeError, "mean"),
+        ("Normalize([1e300], [1])", ValueError, "mean"),
+        ("Rescale(1, -1e300)", ValueError, "shift"),
         ("Rescale('1', 0)", TypeError, "rescale"),
         ("ToTensor(str)", TypeError, "output_type"),
         ("RandomColorAdjust(-1)", ValueError, "brightness"),
@@ -59,6 +61,7 @@ def test_a_bad_argument_is_named(call, error, name):
         (vision.Rescale(1, 0), [photo(), photo()], "takes one column"),
         (vision.RandomColorAdjust(), [photo()[..., 0]], r"\(height, width, 3\)"),
         (vision.RandomErasing(), [photo()[..., 0]], r"\(channels, height, width\)"),
+        (vision.RandomErasing(), [photo()], "HWC2CHW or ToTensor first"),
     ],
 )
 def test_a_bad_image_is_described(transform, cells, message):

@@ -1,4 +1,4 @@
-"""Image transforms fuse into chains, which hand pending edits from step to step."""
+"""Image transforms, which fuse by handing their pending edits from one to the next."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from .images import Images, rendered
 from .sources import Sources, UnlikeImagesError
 
 
-class Step(Transform):
-    """One image transform. Alone, it runs as a chain of one."""
+class ImageTransform(Transform):
+    """Alone or with its neighbours, it runs as a step of a `Fused`."""
 
     # Whether its input is encoded. `_edit` then gets the images, with their decoding still pending.
     _decodes = False
@@ -28,17 +28,17 @@ class Step(Transform):
         """Note this step's edit on one column, or carry it out."""
 
     def _apply(self, inputs: list[Column], draws: Sequence[Draws]) -> list[Column]:
-        return Chain([self])._apply(inputs, draws)
+        return Fused([self])._apply(inputs, draws)
 
     def _fuse(self, following: Transform) -> Transform | None:
-        return Chain([self])._fuse(following)
+        return Fused([self])._fuse(following)
 
     def _for_batches(self, size: int) -> Transform | None:
-        return Chain([self], size)
+        return Fused([self], size)
 
 
-class Chain(Transform):
-    def __init__(self, steps: list[Step], batch_size: int | None = None) -> None:
+class Fused(Transform):
+    def __init__(self, steps: list[ImageTransform], batch_size: int | None = None) -> None:
         self._steps, self._batch_size = steps, batch_size
         self._draw_count = sum(step._draw_count for step in steps)
 
@@ -47,12 +47,12 @@ class Chain(Transform):
         return "+".join(step._label for step in self._steps)
 
     def _fuse(self, following: Transform) -> Transform | None:
-        if isinstance(following, Chain):
-            return Chain([*self._steps, *following._steps])
-        return Chain([*self._steps, following]) if isinstance(following, Step) else None
+        if isinstance(following, Fused):
+            return Fused([*self._steps, *following._steps])
+        return Fused([*self._steps, following]) if isinstance(following, ImageTransform) else None
 
     def _for_batches(self, size: int) -> Transform | None:
-        return Chain(self._steps, size)
+        return Fused(self._steps, size)
 
     def _apply(self, inputs: list[Column], draws: Sequence[Draws]) -> list[Column]:
         try:
@@ -79,7 +79,7 @@ class Chain(Transform):
         return [rendered(value, self._batch_size) for value in values]
 
 
-def _checked_together(step: Step, values: list[Images | Column]) -> list[Images | Column]:
+def _checked_together(step: ImageTransform, values: list[Images | Column]) -> list[Images | Column]:
     if not step._takes_several_columns:
         raise ValueError(f"{step._label} takes one column, but was given {len(values)}.")
     if not step._needs_equal_sizes:
