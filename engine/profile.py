@@ -142,9 +142,12 @@ def _advice(stage: Totals) -> str:
             "it runs on one thread, so move its heavy work into a map with workers, or cache() it"
         )
     if stage.home.kind == "ray":
-        return "add CPUs to the cluster, or cache() its result"
+        return "add CPUs to the cluster"
     if not (stage.placed and stage.home.user_code):
-        return "it is built in, so give the job more CPUs or faster storage, or cache() its result"
+        return (
+            "it is built in, so give the job more CPUs or faster storage, "
+            "or cache() any decoding that comes before the first shuffle or random step"
+        )
     return {
         "inline": "give it num_parallel_workers, and python_multiprocessing=True if it is Python",
         "threads": "try python_multiprocessing=True if it is Python, or more workers if it waits",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -79,6 +79,14 @@ class Tensor(NDArrayOperatorsMixin):
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._array.__dlpack_device__()
+
+    if not TYPE_CHECKING:  # A type checker would take this as leave to use any name at all.
+
+        def __getattr__(self, name: str) -> object:
+            raise AttributeError(
+                f"Feedline's Tensor has no attribute {name!r}. Call asnumpy() on it, or choose "
+                'what the dataset yields with with_output("numpy"), "torch" or "jax".'
+            )
 
     def __len__(self) -> int:
         return len(self._array)

@@ -32,6 +32,13 @@ class Dataset(Reading, Batching):
     iteration, after the rows that precede them.
     """
 
+    def __init_subclass__(cls) -> None:
+        if "__getitem__" in vars(cls):
+            raise TypeError(
+                f"{cls.__name__} should not extend Feedline's Dataset. Make it a plain class, and "
+                f"read it with GeneratorDataset({cls.__name__}(...), column_names)."
+            )
+
     @arguments.older_positions(
         4, ("column_order", "num_parallel_workers", "python_multiprocessing"), _has_column_order
     )

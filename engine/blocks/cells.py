@@ -62,17 +62,19 @@ def collector(
     names: Sequence[str] | None,
     types: Mapping[str, DType] | None = None,
     split: Callable[[Any], tuple[Any, ...]] | None = None,
+    argument: str | None = None,
 ) -> RowCollector:
     """Collects rows of these columns, or of any one width if `names` is None.
 
-    An empty list takes its column's type, if that is given.
+    An empty list takes its column's type, if that is given. `argument` is where users set `names`.
     """
 
     def converters(width: int) -> list[Callable[[Any], Any]]:
         if names is None:
             return [partial(_import_for, None, None)] * width
         if width != len(names):
-            raise SchemaError(f"expected a value for each of {list(names)}, but found {width}")
+            problem = f"expected a value for each of {list(names)}, but found {width}"
+            raise SchemaError(f"{problem}; {argument} must name each" if argument else problem)
         return [partial(_import_for, name, (types or {}).get(name)) for name in names]
 
     return RowCollector(converters, split)

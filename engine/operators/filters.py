@@ -84,7 +84,8 @@ def _verdicts(predicate: Callable[..., Any], block: Block, draws: Draws) -> Bloc
     sound = block if len(rows) == len(block) else block.take(rows)
     inputs = zip(*map(cells.export, sound.columns.values()), strict=True)
     results = cells.collector(["the predicate's result"], split=_truth)
-    failures = call_rows(predicate, inputs, Draws(draws.key, draws.ordinals[rows]), results)
+    own_draws = Draws(draws.key, draws.ordinals[rows])
+    failures = call_rows(predicate, inputs, own_draws, results, columns=list(sound.columns))
     keep = np.ones(len(block), np.bool_)
     if results.count:
         keep[rows[survivors(len(rows), failures)]] = cells.collected(results)[0]

@@ -181,14 +181,15 @@ class _Steps:
         if transform := as_transform(operation):
             return _transform(transform, values, ordinals, keys, names, self.map_name)
         rows: Iterable[tuple[Any, ...]] = zip(*map(cells.export, values), strict=True)
-        split = None
+        split, columns = None, self.reads or ()
         if self.as_dict:
             assert self.reads and names
             rows = ((dict(zip(self.reads, row, strict=True)),) for row in rows)
             split = partial(values_by_key, names, "list every key in output_columns")
-        results = cells.collector(names, split=split)
+            columns = ()
+        results = cells.collector(names, split=split, argument="output_columns")
         failures = call_rows(
-            operation, rows, Draws(keys[0], ordinals), results, self.seed_global_rng
+            operation, rows, Draws(keys[0], ordinals), results, self.seed_global_rng, columns
         )
         return cells.collected(results), failures
 

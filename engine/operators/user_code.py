@@ -27,8 +27,12 @@ def call_rows(
     draws: Draws,
     results: RowCollector,
     seed_global_rng: bool = False,
+    columns: Sequence[str] = (),
 ) -> Failures:
-    """Add `function(*row)` to `results` for each row. A row that fails adds nothing."""
+    """Add `function(*row)` to `results` for each row. A row that fails adds nothing.
+
+    If a row's values are cells, `columns` names them for the advice in errors.
+    """
     failures: Failures = {}
     scope, add = RowScope(draws.key), results.add
     if seed_global_rng:
@@ -38,7 +42,8 @@ def call_rows(
             try:
                 result = function(*row)
             except Exception as error:
-                failures[results.count + len(failures)] = user_error(error)
+                advice = _advice(error, row, columns) if columns else ""
+                failures[results.count + len(failures)] = user_error(error, advice)
                 continue
             try:
                 add(result)
@@ -47,11 +52,22 @@ def call_rows(
     return failures
 
 
-def user_error(error: Exception) -> PipelineError:
+def user_error(error: Exception, advice: str = "") -> PipelineError:
     """An error of this stage, even if what the user's code raised was another pipeline's."""
-    failure = PipelineError(f"{type(error).__name__}: {error}")
+    failure = PipelineError(f"{type(error).__name__}: {error}{advice}")
     failure.__cause__ = error
     return failure
+
+
+def _advice(error: Exception, row: tuple[Any, ...], columns: Sequence[str]) -> str:
+    """What a function was given, if its error suggests that it was written for something else."""
+    if not isinstance(error, TypeError | AttributeError | IndexError):
+        return ""
+    if "positional argument" in str(error) or "are valid indices" in str(error):
+        return f" (its arguments are the cells of {list(columns)}; input_columns chooses them)"
+    if any(isinstance(c, np.ndarray) and not c.ndim and c.dtype.kind in "UO" for c in row):
+        return " (text and bytes arrive as 0-d arrays; cell.item() gives the str or bytes)"
+    return ""
 
 
 def bad_value(error: Exception) -> PipelineError:
@@ -68,7 +84,8 @@ def values_by_key(names: Sequence[str], advice: str | None, row: Any) -> tuple[A
         raise SchemaError(f"expected the row as a dict, found a {type(row).__name__}")
     for name in names:
         if name not in row:
-            raise SchemaError(f"the row has no such key, only {list(row)}", column=name)
+            problem = f"the row has no such key, only {list(row)}"
+            raise SchemaError(f"{problem}; {advice}" if advice else problem, column=name)
     if advice and len(row) > len(names):
         extra = next(key for key in row if key not in names)
         raise SchemaError(f"the key is not among {list(names)}; {advice}", column=str(extra))

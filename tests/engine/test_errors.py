@@ -158,7 +158,36 @@ def test_what_no_column_can_hold_is_named(result):
 
 def test_a_wrong_number_of_outputs_is_named():
     error = until_error(indexed(2).map(lambda x: (x, x)), ds.SchemaError)[1]
-    assert "for each of ['x'], but found 2" in str(error)
+    assert "for each of ['x'], but found 2; output_columns must name each" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda data: data.map(lambda text: text.split()), "cell.item()"),
+        (lambda data: data.filter(lambda text: len(text) > 1, "text"), "cell.item()"),
+        (lambda data: data.map(lambda text, n: text), "cells of ['text']; input_columns"),
+        (lambda data: data.map(lambda row: row["n"]), "cells of ['text']; input_columns"),
+        (lambda data: data.filter(lambda n: n), "cells of ['text', 'n']; input_columns"),
+        (lambda data: data.map(lambda row: {"m": 1}, as_dict=True), "in output_columns"),
+        (lambda data: data.map(lambda text: [1, 2]).pack(4), "project()"),
+    ],
+)
+def test_a_function_written_for_other_input_gets_advice(mistake, advice):
+    data = ds.NumpySlicesDataset({"text": ["a b"], "n": [1]})
+    assert advice in str(until_error(mistake(data))[1])
+
+
+def test_other_errors_of_a_function_get_no_advice():
+    numbers = ds.NumpySlicesDataset({"text": ["three"]}).map(lambda text: int(text.item()))
+    assert str(until_error(numbers)[1]).endswith("'three'")
+
+
+def test_habits_from_pytorch_get_advice():
+    with pytest.raises(TypeError, match=r"GeneratorDataset\(Mine"):
+        type("Mine", (ds.Dataset,), {"__getitem__": lambda self, i: i})
+    with pytest.raises(AttributeError, match=r"'to'.*with_output"):
+        ds.Tensor([1]).to("cuda")
 
 
 def test_a_predicate_must_give_one_truth_value():

@@ -40,7 +40,10 @@ class Problem(IntEnum):
 _MESSAGES: dict[int, str] = {
     Problem.BAD_CHECKSUM: "the record is damaged: its checksum does not match",
     Problem.MALFORMED: "the record is not an Example or a SequenceExample message",
-    Problem.ABSENT: "expected {spec}, but the feature is absent and the column has no default",
+    Problem.ABSENT: (
+        "expected {spec}, but the feature is absent and the column has no default; "
+        "`feedline head FILE` shows a file's features"
+    ),
     Problem.WRONG_KIND: "expected {spec}, found a feature of kind {kind}",
     Problem.WRONG_COUNT: "expected {spec} ({count}), found {values}",
     Problem.WRONG_STEP: "expected {spec} ({step} in each step), found a step of {values}",

@@ -69,7 +69,8 @@ class Measuring(Batching):
             yield piece._replace(block=block), lengths
 
     def _lengths(self, feed: Feed, lap: Lap) -> Iterator[tuple[Piece, Array, list[Fault]]]:
-        return ((piece, *lengths_of(piece, self.reads[0])) for piece in feed)
+        advice = "name another column, or pass a function that measures a row"
+        return ((piece, *lengths_of(piece, self.reads[0], advice)) for piece in feed)
 
     def _called(self, feed: Feed, lap: Lap) -> Iterator[tuple[Piece, Array, list[Fault]]]:
         stage, site = self.stages[0], self.site
@@ -86,7 +87,7 @@ class Measuring(Batching):
             yield piece, np.array(results.columns["measure"]), results.faults
 
 
-def lengths_of(piece: Piece, name: str) -> tuple[Array, list[Fault]]:
+def lengths_of(piece: Piece, name: str, advice: str) -> tuple[Array, list[Fault]]:
     """The first dimension of a column's cells, and a fault for each row whose cell has none."""
     block, column = piece.block, piece.block.columns[name]
     if isinstance(column, Ragged):
@@ -96,7 +97,8 @@ def lengths_of(piece: Piece, name: str) -> tuple[Array, list[Fault]]:
     lengths, faults = np.zeros(len(block), np.int64), []
     for row, cell in enumerate(column_math.views(column)):
         if isinstance(cell, dict) or len(cell.shape) <= isinstance(cell, Sparse):
-            error = SchemaError(f"expected a sequence, found {describe(cell)}", column=name)
+            problem = f"expected a sequence, found {describe(cell)}; {advice}"
+            error = SchemaError(problem, column=name)
             faults.append(block.fault(row, error, piece.start + row))
         else:
             lengths[row] = len(cell)

@@ -26,6 +26,8 @@ from .base import skipping
 from .measuring import FAILED, lengths_of
 from .tracks import Segments, Track, assemble
 
+_KEEP_SEQUENCES = "every column is packed, so project() those that hold sequences"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pack(Operator):
@@ -120,7 +122,7 @@ class Pack(Operator):
             faults.append(block.fault(row, SchemaError(problem, column=name), piece.start + row))
 
         for number, (names, most, _) in enumerate(self.tracks):
-            measures = [lengths_of(piece, name) for name in names]
+            measures = [lengths_of(piece, name, _KEEP_SEQUENCES) for name in names]
             faults += [fault for _, unfit in measures for fault in unfit]
             own = measures[0][0]
             for name, (other, _) in zip(names[1:], measures[1:], strict=True):

@@ -30,7 +30,7 @@ class RowFormat(NamedTuple):
     inferred: bool = False
 
     def collector(self) -> RowCollector:
-        return cells.collector(self.names, self.types, self._split)
+        return cells.collector(self.names, self.types, self._split, "column_names")
 
     def block(self, rows: RowCollector, failures: Failures, ordinals: Array) -> Block:
         length = len(ordinals)
