@@ -54,9 +54,10 @@ def as_indices(name: str, value: Any) -> Array:
     if is_array and value.dtype.kind == "i":
         return np.array(value, np.int64)
     try:
-        if isinstance(value, str | bytes):
+        items = list(value) if isinstance(value, Iterable) else [value]
+        # The booleans of a mask would pass as the indices 0 and 1.
+        if isinstance(value, str | bytes) or {bool, np.bool_} & set(map(type, items)):
             raise TypeError
-        items = value if isinstance(value, Iterable) else [value]
         return np.fromiter(map(operator.index, items), np.int64)
     except TypeError:
         raise TypeError(f"Argument {name} must be a flat sequence of integers.") from None

@@ -68,8 +68,10 @@ def _spec(name: str, kind: DType, sizes: tuple[int, ...]) -> ColumnSpec:
 def _value_type(kind: Any) -> DType:
     types = pa().types
     found: DType
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
-        found = np.dtype(kind.to_pandas_dtype())
+    if types.is_floating(kind):
+        found = np.dtype(f"float{kind.bit_width}")
+    elif types.is_integer(kind) or types.is_boolean(kind):
+        found = np.dtype(str(kind))  # In older Arrows, `to_pandas_dtype` needs pandas.
     elif types.is_timestamp(kind):
         found = np.dtype(f"datetime64[{kind.unit}]")
     elif types.is_date(kind):

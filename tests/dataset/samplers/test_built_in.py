@@ -155,6 +155,7 @@ def test_what_the_data_rules_out_raises_after_the_good_rows(sampler, good, words
         (lambda: ds.DistributedSampler(2, 0, offset=3), ValueError, "offset"),
         (lambda: ds.SubsetSampler([1.0]), TypeError, "indices"),
         (lambda: ds.SubsetSampler(np.array([True, False])), TypeError, "indices"),
+        (lambda: ds.SubsetSampler([True, False]), TypeError, "indices"),
         (lambda: ds.SubsetSampler([2**63]), ValueError, "indices"),
         (lambda: ds.WeightedRandomSampler([0, 0]), ValueError, "weights"),
         (lambda: ds.WeightedRandomSampler([]), ValueError, "weights"),
