@@ -28,4 +28,5 @@ setup(
     package_data={"": ["py.typed", "*.pyi"]},
     include_package_data=False,
     ext_modules=cythonize(extensions, build_dir="build/cython", language_level=3),
+    options={"build_ext": {"parallel": True}},
 )
