@@ -9,22 +9,25 @@ from typing import Any
 import numpy as np
 
 from ..schema import arrays, dtype
-from ..schema.types import Array, DType, type_name, type_of
+from ..schema.ragged import Ragged
+from ..schema.types import DType, type_name, type_of
 
 __all__ = ["to_bytes", "to_str"]
 
 
-def to_str(array: Any, encoding: str = "utf8") -> Array:
-    """Decode each value of an array of bytes. Text is returned as it is."""
+def to_str(array: Any, encoding: str = "utf8") -> Any:
+    """Decode each value of an array or `Ragged` of bytes. Text is returned as it is."""
     return _converted(array, dtype.string, bytes.decode, encoding)
 
 
-def to_bytes(array: Any, encoding: str = "utf8") -> Array:
-    """Encode each value of an array of text, as an object array. Bytes are left as they are."""
+def to_bytes(array: Any, encoding: str = "utf8") -> Any:
+    """Encode each value of an array or `Ragged` of text, as objects. Bytes stay as they are."""
     return _converted(array, dtype.bytes, str.encode, encoding)
 
 
-def _converted(array: Any, kind: DType, convert: Callable[[Any, str], Any], encoding: str) -> Array:
+def _converted(array: Any, kind: DType, convert: Callable[[Any, str], Any], encoding: str) -> Any:
+    if isinstance(array, Ragged):
+        return Ragged(_converted(array.values, kind, convert, encoding), array.offsets)
     try:
         codecs.lookup(encoding)
     except LookupError:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ...schema.errors import PipelineError
 from ...schema.types import Array
 from ..draws import Draws
 from ..execution.lap import DrawSite, Lap
-from .base import ENDLESS, Operator
+from .base import ENDLESS
 from .order import Reorder, Stride
 
 # Passes overlap in a `concat` of one dataset with itself, and where `repeat` is shuffled.
@@ -26,7 +25,8 @@ class StartAt(Stride):
 
     def reach(self, limit: int, lap: Lap) -> int:
         if self.first and (rows := self.source.reach(self.first + 1, lap)) <= self.first:
-            raise PipelineError(f"start_index is {self.first}, but there are only {rows} rows")
+            message = f"start_index is {self.first}, but there are only {rows} rows"
+            raise PipelineError(message, stage=self.name)
         return super().reach(limit, lap)
 
 
@@ -38,7 +38,7 @@ class Subset(Reorder):
         return min(limit, len(self.indices))
 
     def locate(self, positions: Array, lap: Lap) -> Array:
-        return within(self.indices[positions], self.source, lap)
+        return within(self.indices[positions], self, lap)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,9 +56,17 @@ class Drawn(Reorder):
 
     def once_a_pass(self, choose: Callable[[Lap], Array], lap: Lap) -> Array:
         """For choices that can only be made for all rows at once."""
-        remembered: Any = lap.runtime.note(self, lambda: lru_cache(KEPT_PASSES)(choose))
-        chosen: Array = remembered(lap)
+        key = lap.key(self.site)
+        if (chosen := self._choices.get(key)) is None:
+            chosen = self._choices[key] = choose(lap)
+            for old in list(self._choices)[:-KEPT_PASSES]:
+                self._choices.pop(old, None)
         return chosen
+
+    @cached_property
+    def _choices(self) -> dict[int, Array]:
+        """The latest passes' choices, by key. They end with the plan, and outlive one `data[i]`."""
+        return {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,11 +89,12 @@ class Weighted(Drawn):
         rows, known = self.source.reach(ENDLESS, lap), len(self.weights)
         draws = min(rows, self.count)
         if known > rows:
-            raise PipelineError(f"there are {known} weights, but only {rows} rows")
+            raise PipelineError(f"there are {known} weights, but only {rows} rows", stage=self.name)
         if draws > known and not self.replacement:
             raise PipelineError(
                 f"{known} weights are too few for {draws} draws without replacement; "
-                "pass a smaller num_samples"
+                "pass a smaller num_samples",
+                stage=self.name,
             )
         return min(limit, draws)
 
@@ -146,10 +155,11 @@ class PerClass(Drawn):
         return labels
 
 
-def within(indices: Array, source: Operator, lap: Lap) -> Array:
-    """The indices, unless one is not a row of `source`."""
-    rows = source.reach(ENDLESS, lap)
+def within(indices: Array, sampler: Reorder, lap: Lap) -> Array:
+    """The indices, unless one is not a row of the sampler's input."""
+    rows = sampler.source.reach(ENDLESS, lap)
     outside = (indices < 0) | (indices >= rows)
     if outside.any():
-        raise PipelineError(f"the sampler's index {indices[outside][0]} is outside [0, {rows})")
+        message = f"the sampler's index {indices[outside][0]} is outside [0, {rows})"
+        raise PipelineError(message, stage=sampler.name)
     return indices

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class UserOrder(Reorder):
 
     def reach(self, limit: int, lap: Lap) -> int:
         if lap.purpose is not Purpose.LENGTH:
-            with self._lock(lap):
+            with self._run(lap).lock:
                 return self._pass(lap).reach(limit)
         length = self.indices().length(self.source.reach(ENDLESS, lap))
         if length is None:
@@ -64,17 +64,17 @@ class UserOrder(Reorder):
         return min(limit, length)
 
     def locate(self, positions: Array, lap: Lap) -> Array:
-        with self._lock(lap):
-            return within(self._pass(lap).at(positions), self.source, lap)
+        with self._run(lap).lock:
+            return within(self._pass(lap).at(positions), self, lap)
 
-    def _lock(self, lap: Lap) -> threading.Lock:
-        """Two branches may read one source, each under a `prefetch` of its own."""
-        return lap.runtime.note((UserOrder, self.site), threading.Lock)
+    def _run(self, lap: Lap) -> _Run:
+        # The optimizer may split a shared operator in two, which must still share their passes.
+        # The site alone is not enough: each inner dataset of a `flat_map` numbers its own from 0.
+        key = (UserOrder, self.site, self.indices)
+        return lap.runtime.note(key, lambda: _Run(self.indices(), {}, threading.Lock()))
 
     def _pass(self, lap: Lap) -> _Pass:
-        # The optimizer may split a shared operator in two, which must still share their passes.
-        indices = lap.runtime.note((Indices, self.site), self.indices)
-        passes: dict[int, _Pass] = lap.runtime.note((_Pass, self.site), dict)
+        indices, passes, _ = self._run(lap)
         if lap.fixed_order is not None:
             passes = self.held_still
         key = lap.key(self.site)
@@ -84,6 +84,15 @@ class UserOrder(Reorder):
             if len(passes) > KEPT_PASSES and lap.fixed_order is None:
                 del passes[next(iter(passes))]
         return passes[key]
+
+
+class _Run(NamedTuple):
+    """What one iterator keeps of a sampler."""
+
+    indices: Indices
+    passes: dict[int, _Pass]
+    # Two branches may read one source, each under a `prefetch` of its own.
+    lock: threading.Lock
 
 
 class _Pass:

@@ -154,3 +154,10 @@ def test_converted_text_passes_through():
     words, blobs = np.array(["a"]), np.array([b"a"])
     assert text.to_str(words) is words
     assert text.to_bytes(blobs) is blobs
+
+
+def test_text_conversions_keep_the_rows_of_a_ragged_batch():
+    words = ds.Ragged.from_rows([["é", "b"], [], ["c"]])
+    encoded = ds.text.to_bytes(words)
+    assert encoded.tolist() == [["é".encode(), b"b"], [], [b"c"]]
+    assert ds.text.to_str(encoded) == words

@@ -183,3 +183,13 @@ def test_a_failure_comes_after_the_good_rows_and_stays(third, words):
     for _ in range(2):
         with pytest.raises(ds.PipelineError, match=f"sampler.*{words}"):
             next(rows)
+
+
+def test_each_inner_dataset_of_a_flat_map_has_its_own_sampler():
+    data = sampled(range(3)).flat_map(lambda x: sampled(range(x + 2, x + 4)))
+    assert values(data) == [2, 3, 3, 4, 4, 5]
+
+
+def test_a_bad_index_is_blamed_on_the_source_and_not_on_a_later_stage():
+    with pytest.raises(ds.PipelineError, match=r"stage NumpySlicesDataset.*index 7"):
+        list(sampled([0, 7]).batch(1))
