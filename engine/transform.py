@@ -31,6 +31,10 @@ class Transform(ABC):
         """One transform with exactly the output of this one and the next, if there is one."""
         return None
 
+    def _objection(self, earlier: Transform) -> str | None:
+        """Why this would silently do the wrong thing after that one, if it would."""
+        return None
+
     def _for_batches(self, size: int) -> Transform | None:
         """The same transform, giving `RowsOfBatches` of this size where that pays, if it can."""
         return None

@@ -18,6 +18,7 @@ from ...engine.transform import Transform, flattened, in_turn
 from .. import arguments
 from ..tree.node import Node, Tree
 from ..tree.planning import Site, plan_of
+from . import mistakes
 
 _MOST_CYCLE_LENGTH = 2**16
 
@@ -40,6 +41,7 @@ def map_(
     if takes_dict and any(map(as_transform, chain)):
         raise ValueError("Argument as_dict is for functions; built-in transforms take columns.")
     chain = list(_functions_joined(chain))
+    mistakes.notice_transforms(list(map(as_transform, chain)))
 
     def lower(site: Site) -> Operator:
         steps = tuple(

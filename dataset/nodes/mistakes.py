@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from itertools import combinations
 from weakref import WeakKeyDictionary
 
+from ...engine.transform import Transform
 from ..tree.node import Tree
 
 # From here through the node's function and the method to the user's line.
@@ -52,3 +54,12 @@ def notice_zip(datasets: Sequence[Tree]) -> None:
             "meet. Most sources shuffle by default: pass shuffle=False, and shuffle after zip.",
             stacklevel=_USER_FRAME,
         )
+
+
+def notice_transforms(chain: Sequence[Transform | None]) -> None:
+    """Warn of a transform that comes too late. None is a user's function, which may mend that."""
+    for (start, earlier), (stop, later) in combinations(enumerate(chain), 2):
+        if earlier and later and (why := later._objection(earlier)) and all(chain[start:stop]):
+            # `map` has a decorator.
+            warnings.warn(why, stacklevel=_USER_FRAME + 1)
+            return

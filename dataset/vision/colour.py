@@ -73,6 +73,8 @@ class Normalize(ImageTransform):
 class ToTensor(ImageTransform):
     """Divide by 255, convert to `output_type`, and give the shape (channels, height, width)."""
 
+    _puts_channels_first = True
+
     def __init__(self, output_type: Any = np.float32) -> None:
         self._type = to_dtype(output_type, "output_type")
         if self._type.kind not in "biuf":

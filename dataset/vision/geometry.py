@@ -164,7 +164,7 @@ class RandomVerticalFlip(_RandomFlip):
 class HWC2CHW(ImageTransform):
     """Put the channels before the height and width. An image with no channel axis is left alone."""
 
-    _takes_several_columns = True
+    _takes_several_columns = _puts_channels_first = True
 
     def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images:
         return Images.of(value).transpose()

@@ -22,6 +22,7 @@ class ImageTransform(Transform):
     _takes_several_columns = False
     # One draw picks the same box in two images only if they have the same size.
     _needs_equal_sizes = False
+    _puts_channels_first = False
 
     @abstractmethod
     def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images | Column:
@@ -32,6 +33,15 @@ class ImageTransform(Transform):
 
     def _fuse(self, following: Transform) -> Transform | None:
         return Fused([self])._fuse(following)
+
+    def _objection(self, earlier: Transform) -> str | None:
+        is_planar = isinstance(earlier, ImageTransform) and earlier._puts_channels_first
+        if not (is_planar and self._takes_several_columns):
+            return None
+        return (
+            f"{self._label} takes images of (height, width, channels), but {earlier._label} has "
+            f"put the channels first. Crop, resize and flip before {earlier._label}."
+        )
 
     def _for_batches(self, size: int) -> Transform | None:
         return Fused([self], size)

@@ -54,3 +54,13 @@ def test_correct_pipelines_do_not_warn(build):
 
 def test_two_maps_over_one_shuffle_stay_paired():
     assert all(x == y for x, y in values(two_views(indexed(30).shuffle()).repeat(2)))
+
+
+def test_geometry_after_the_channels_came_first_warns_on_the_users_line():
+    first, flip = ds.vision.ToTensor(), ds.vision.RandomHorizontalFlip()
+    with pytest.warns(UserWarning, match="flip before ToTensor") as caught:
+        indexed(1).map([first, ds.vision.Rescale(2, 0), flip])
+    assert [warning.filename for warning in caught] == [__file__]
+    with warnings.catch_warnings(action="error"):
+        indexed(1).map([flip, first, ds.vision.Rescale(2, 0)])
+        indexed(1).map([first, lambda image: image.T, flip])

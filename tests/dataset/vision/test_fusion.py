@@ -69,6 +69,7 @@ def outcome(cells, steps, **settings):
 @pytest.mark.filterwarnings("ignore:.*skip")
 @settings(max_examples=settings.default.max_examples * 4)
 @given(st.sampled_from(list(INPUTS)), st.lists(transforms, min_size=1, max_size=6))
+@pytest.mark.filterwarnings("ignore:.*has put the channels first")
 def test_fused_blocks_equal_single_steps_on_single_rows(kind, steps):
     steps = [vision.Decode(), *steps] if kind == "files" else steps
     expected = outcome(INPUTS[kind], steps, optimize=False, block_rows=1)
