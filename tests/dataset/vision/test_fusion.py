@@ -66,10 +66,9 @@ def outcome(cells, steps, **settings):
         return [(int(row), image.dtype, image.shape, image.tobytes()) for image, row in rows]
 
 
-@pytest.mark.filterwarnings("ignore:.*skip")
+@pytest.mark.filterwarnings("ignore:.*skip", "ignore:.*has put the channels first")
 @settings(max_examples=settings.default.max_examples * 4)
 @given(st.sampled_from(list(INPUTS)), st.lists(transforms, min_size=1, max_size=6))
-@pytest.mark.filterwarnings("ignore:.*has put the channels first")
 def test_fused_blocks_equal_single_steps_on_single_rows(kind, steps):
     steps = [vision.Decode(), *steps] if kind == "files" else steps
     expected = outcome(INPUTS[kind], steps, optimize=False, block_rows=1)

@@ -38,7 +38,7 @@ typedef struct {
     AcCode ac[TABLES];
 } Codes;
 
-static inline int read_u16(const uint8_t *bytes) { return bytes[0] << 8 | bytes[1]; }
+static inline int read_be16(const uint8_t *bytes) { return bytes[0] << 8 | bytes[1]; }
 
 static inline void write_u16(uint8_t *bytes, int value) {
     bytes[0] = value >> 8;
@@ -72,13 +72,13 @@ static int read_tables(Codes *codes, const uint8_t *at, const uint8_t *end, unsi
 /* The frame and scan headers must describe one sequential scan of all components. */
 static int lay_out_units(const Codes *codes, Scan *scan, unsigned defined) {
     const uint8_t *frame = scan->frame, *header = scan->header;
-    if (!frame || read_u16(frame + 2) < 8) return 0;
+    if (!frame || read_be16(frame + 2) < 8) return 0;
     int count = frame[9];
     if (frame[4] != 8 || count < 1 || count > MOST_COMPONENTS) return 0;
-    if (read_u16(frame + 2) != 8 + 3 * count || read_u16(header + 2) != 6 + 2 * count) return 0;
+    if (read_be16(frame + 2) != 8 + 3 * count || read_be16(header + 2) != 6 + 2 * count) return 0;
     if (header[4] != count || memcmp(header + 5 + 2 * count, "\x00\x3F\x00", 3)) return 0;
-    scan->height = read_u16(frame + 5);
-    scan->width = read_u16(frame + 7);
+    scan->height = read_be16(frame + 5);
+    scan->width = read_be16(frame + 7);
     for (int component = 0; component < count; component++) {
         const uint8_t *sampled = frame + 10 + 3 * component, *coded = header + 5 + 2 * component;
         int across = count == 1 ? 1 : sampled[1] >> 4, down = count == 1 ? 1 : sampled[1] & 15;
@@ -99,7 +99,7 @@ static int lay_out_units(const Codes *codes, Scan *scan, unsigned defined) {
 static int find_scan(Codes *codes, const uint8_t *at, const uint8_t *end, Scan *scan) {
     unsigned defined = 0;
     for (at += 2; end - at >= 4 && at[0] == 0xFF;) {
-        int marker = at[1], length = read_u16(at + 2);
+        int marker = at[1], length = read_be16(at + 2);
         if (length < 2 || length > end - at - 2) return 0;
         const uint8_t *next = at + 2 + length;
         if (marker == START_OF_SCAN) {
@@ -111,7 +111,7 @@ static int find_scan(Codes *codes, const uint8_t *at, const uint8_t *end, Scan *
         } else if (marker == HUFFMAN_TABLES) {
             if (!read_tables(codes, at + 4, next, &defined)) return 0;
         } else if (marker == RESTART_INTERVAL && length == 4) {
-            scan->restart_interval = read_u16(at + 4);
+            scan->restart_interval = read_be16(at + 4);
         } else if (marker != QUANTIZATION_TABLES && marker != COMMENT &&
                    (marker & 0xF0) != FIRST_APPLICATION) {
             return 0;
