@@ -126,28 +126,29 @@ def _verdict(totals: dict[str, Totals], waited: float, between: float) -> tuple[
             advice = "end the pipeline with prefetch() to read during the training step"
         return CONSUMER, f"The bottleneck is the consumer, which {waiting}: {advice}."
 
-    if slowest.home.kind in ("processes", "ray") and sum(map(_load, totals.values())) < waited / 2:
+    is_unexplained = sum(map(_load, totals.values())) < waited / 2
+    if is_unexplained and slowest.home.kind in ("processes", "ray"):
         advice = (
             "most of that goes to starting its workers and passing blocks, "
             "so profile a longer run, or try it without workers"
         )
+    elif is_unexplained and not slowest.home.user_code:
+        advice = "most of that goes to choosing rows or waiting for a CPU, so profile a longer run"
     else:
         advice = _advice(slowest)
     return name, f"The bottleneck is {label}, and the consumer {waiting}: {advice}."
 
 
 def _advice(stage: Totals) -> str:
+    """Never `cache()`, which would freeze any random step before it, and may be there already."""
     if stage.stream_seconds > stage.task_load:
-        return (
-            "it runs on one thread, so move its heavy work into a map with workers, or cache() it"
-        )
+        if stage.prepares:
+            return "it gets rows ready for other stages, much of it once, so profile a longer run"
+        return "it runs on one thread, so move any heavy work from it into a map with workers"
     if stage.home.kind == "ray":
         return "add CPUs to the cluster"
     if not (stage.placed and stage.home.user_code):
-        return (
-            "it is built in, so give the job more CPUs or faster storage, "
-            "or cache() any decoding that comes before the first shuffle or random step"
-        )
+        return "it is built in, so give it fewer columns, more CPUs or faster storage"
     return {
         "inline": "give it num_parallel_workers, and python_multiprocessing=True if it is Python",
         "threads": "try python_multiprocessing=True if it is Python, or more workers if it waits",

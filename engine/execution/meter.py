@@ -37,6 +37,8 @@ class Totals:
     task_load = 0.0
     stream_rows = 0
     stream_seconds = 0.0
+    # Whether `stream_seconds` went to getting rows ready for other stages.
+    prepares = False
     # How long the next stage was blocked on a `prefetch`.
     waited_seconds = 0.0
     home = _INLINE
@@ -71,6 +73,7 @@ class Meter:
             totals = self.totals[stage]
             if not totals.placed:
                 totals.home = home if last_place == (process, thread) else _INLINE
+                seconds = cost  # It only rearranges rows, so the rest was waiting for the GIL.
             home, last_place = totals.home, (process, thread)
             totals.number = totals.number or next(self.numbers)
             totals.task_rows += rows
@@ -79,34 +82,37 @@ class Meter:
             totals.task_load += seconds / (home.workers or 1)
             if not self.started <= start <= now:
                 # Another machine's clock says nothing here, but its work has only just ended.
-                span = span._replace(start=now - seconds)
+                span = span._replace(start=now - span.seconds)
             self.spans.append(span)
 
 
 class Section:
     """Times a stretch of one thread, apart from the sections within it.
 
-    A section with no stage only keeps its time out of the one around it.
+    A section with no stage only keeps its time out of the one around it. One that `prepares` rows
+    for other stages competes with their threads for the GIL, so only its CPU time counts.
     """
 
-    def __init__(self, meter: Meter, stage: str | None = None) -> None:
-        self._meter, self._stage = meter, stage
+    def __init__(self, meter: Meter, stage: str | None = None, prepares: bool = False) -> None:
+        self._meter, self._stage, self._prepares = meter, stage, prepares
         self.rows = 0
 
     def __enter__(self) -> Section:
         nesting = self._meter.nesting
-        self._before, nesting.inner_seconds = nesting.inner_seconds, 0.0
-        self._start = time.perf_counter()
+        self._before, nesting.inner = nesting.inner, (0.0, 0.0)
+        self._start, self._cpu_start = time.perf_counter(), time.thread_time()
         return self
 
     def __exit__(self, *_: object) -> None:
         meter = self._meter
         meter.last_progress = now = time.perf_counter()
-        seconds = now - self._start
-        own = seconds - meter.nesting.inner_seconds
-        meter.nesting.inner_seconds = self._before + seconds
+        seconds, cpu = now - self._start, time.thread_time() - self._cpu_start
+        inner_seconds, inner_cpu = meter.nesting.inner
+        meter.nesting.inner = self._before[0] + seconds, self._before[1] + cpu
         if self._stage is not None:
+            own = cpu - inner_cpu if self._prepares else seconds - inner_seconds
             totals = meter.totals[self._stage]
+            totals.prepares = self._prepares
             totals.number = totals.number or next(meter.numbers)
             totals.stream_rows += self.rows
             totals.stream_seconds += own
@@ -115,4 +121,5 @@ class Section:
 
 
 class _Nesting(threading.local):
-    inner_seconds = 0.0
+    # The wall and CPU seconds of the sections within the current one.
+    inner = (0.0, 0.0)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import feedline.dataset as ds
+from feedline.engine.execution.meter import Meter, Section
 
 PROCESSES = {"num_parallel_workers": 2, "python_multiprocessing": True}
 
@@ -94,6 +95,15 @@ def test_a_stages_time_is_divided_among_its_workers():
 def test_before_any_row_there_is_no_bottleneck():
     profile = numbers().create_tuple_iterator().profile()
     assert profile.bottleneck is None and "no row has been read" in str(profile)
+
+
+def test_a_section_that_prepares_rows_is_not_charged_for_waiting():
+    meter = Meter()
+    with Section(meter, "batch", prepares=True):
+        time.sleep(0.05)
+        with Section(meter, "generator"):
+            time.sleep(0.02)
+    assert meter.totals["batch"].stream_seconds < 0.02 <= meter.totals["generator"].stream_seconds
 
 
 def test_it_is_a_snapshot_a_table_and_plain_data():

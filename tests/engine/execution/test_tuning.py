@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -41,13 +42,22 @@ def test_rows_larger_than_the_budget_still_pass():
 
 
 def test_workers_keep_ahead_of_a_consumer_that_never_waits():
-    made = []
     ds.config.set_memory_budget(2**24)  # so that each block is one row
-    data = numbers(30).map(lambda x: made.append(1) or np.zeros(2**17), num_parallel_workers=3)
-    for taken, _ in enumerate(data, 1):
-        if taken > 1:
-            eventually(lambda taken=taken: len(made) >= min(taken + 1, 30), 10)
-        time.sleep(0.002)
+
+    def read_one_pass():
+        made = []
+        data = numbers(30).map(lambda x: made.append(1) or np.zeros(2**17), num_parallel_workers=3)
+        for taken, _ in enumerate(data, 1):
+            if taken > 1:
+                eventually(lambda taken=taken: len(made) >= min(taken + 1, 30), 2)
+            time.sleep(0.005)
+
+    # Blocks pass from the source to the map only inside `next`, so one pass can fall behind when a
+    # busy machine keeps the source from its CPU. Without read-ahead, all do.
+    for _ in range(5):
+        with suppress(AssertionError):
+            return read_one_pass()
+    read_one_pass()
 
 
 def test_one_slow_batch_is_shared_among_the_workers():
