@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ....schema import dtype
 from ....schema.column import ColumnSpec
 from ....schema.types import DType
+from ...kernels.framing import LARGEST_RECORD
 
 ANY_COUNT = -1
 NO_STEPS = 0
@@ -59,6 +60,8 @@ def check_storable(specs: Iterable[ColumnSpec]) -> None:
                 f"has the shape {list(shape)}, which a flat list of values cannot settle; steps "
                 "of different lengths need ragged_rank=2"
             )
+        elif abs(prod(shape)) > LARGEST_RECORD:
+            problem = f"has the shape {list(shape)}, which is more than a record can hold"
         else:
             continue
         raise ValueError(f"Argument schema does not fit TFRecord: column {spec.name!r} {problem}.")

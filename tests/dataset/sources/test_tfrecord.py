@@ -199,7 +199,12 @@ def test_an_unknown_column_is_named(read):
 
 @pytest.mark.parametrize(
     "column",
-    [("int64", [-1, -1]), ("int64", [9], {"sparse": True}), ("int64", [], {"ragged_rank": 3})],
+    [
+        ("int64", [-1, -1]),
+        ("int64", [9], {"sparse": True}),
+        ("int64", [], {"ragged_rank": 3}),
+        ("int64", [2**40, 2**40]),
+    ],
 )
 def test_a_schema_that_features_cannot_hold_is_refused_at_the_call(column):
     with pytest.raises(ValueError, match=r"Argument schema .* column 'x'"):
