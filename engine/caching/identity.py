@@ -5,27 +5,26 @@ Unlike a saved state's fingerprint, it may change between releases: that only re
 
 from __future__ import annotations
 
-import dis
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from enum import Enum
 from functools import cached_property, partial
-from pathlib import PurePath
-from types import CodeType, FunctionType, GeneratorType, MethodType
+from types import BuiltinMethodType, CodeType, FunctionType, GeneratorType, MethodType
 from typing import Any
 
 import numpy as np
 
-from ...schema.ragged import Ragged
-from ...schema.sparse import Sparse
 from ..execution.task import Workers
 from ..formats.base import File
 from ..operators.sources.iterables import Passes
+from .variables import ATOMS, is_setting, names_in, settings_among
 
 _PACKAGE = __name__.partition(".")[0]
-_ATOMS = (type(None), int, float, str, bytes, range, Enum, PurePath, np.generic, np.dtype)
 _HASHED_ITEMS = 1 << 20
+_CONSTRUCTORS = ("__init__", "__post_init__", "__setstate__")
 
 
 def digest(*values: object) -> str:
@@ -38,7 +37,7 @@ class _Digests:
         self._known: dict[int, tuple[object, bytes]] = {}
 
     def of(self, value: Any) -> bytes:
-        if isinstance(value, _ATOMS):
+        if isinstance(value, ATOMS):
             return hashlib.sha256(ascii(value).encode()).digest()
         if id(value) not in self._known:
             self._known[id(value)] = value, b"a value that holds itself"
@@ -62,24 +61,25 @@ def _parts(value: Any) -> Iterable[Any]:
         return [value.seeds_global_rng]
     if isinstance(value, File):
         return [getattr(value, "path", value.name), value.size, value.version]
-    if type(value) in (tuple, list) or (isinstance(value, tuple) and _is_ours(type(value))):
+    if isinstance(value, tuple | list | deque):
         return list(value)
-    if type(value) is dict:
+    if isinstance(value, dict):
         return list(value.items())
-    if type(value) in (set, frozenset):
+    if isinstance(value, set | frozenset):
         return sorted(map(digest, value))
+    if isinstance(value, re.Pattern):
+        return [value.pattern, value.flags]
     if isinstance(value, MethodType):
         return [value.__func__, value.__self__]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, value.co_consts]
     if isinstance(value, partial):
-        given = dict(enumerate(value.args)) | value.keywords
-        return [value.func, given if _is_ours(value.func) else _constants(given, [])]
+        return _partial_parts(value)
     if isinstance(value, FunctionType):
         return _function_parts(value)
     if isinstance(value, GeneratorType):
         variables = value.gi_frame.f_locals if value.gi_frame else {}
-        return [value.__qualname__, value.gi_code, _constants(variables, [])]
+        return [value.__qualname__, value.gi_code, settings_among(variables, [value.gi_code])]
     if isinstance(value, type) or not _is_ours(type(value)):
         return _object_parts(value)
     return _own_parts(value)
@@ -98,48 +98,49 @@ def _own_parts(value: Any) -> list[Any]:
     return [(name, getattr(value, name)) for name in names if name not in cached]
 
 
+def _partial_parts(function: partial[Any]) -> list[Any]:
+    inner = function.func
+    if _is_ours(inner):
+        return [inner, function.args, function.keywords]
+    codes = [inner.__code__] if isinstance(inner, FunctionType) else []
+    names = dict(enumerate(name for code in codes for name in code.co_varnames[: code.co_argcount]))
+    given = {names.get(at, str(at)): value for at, value in enumerate(function.args)}
+    return [inner, settings_among(given | function.keywords, codes)]
+
+
 def _function_parts(function: FunctionType) -> list[Any]:
-    code = function.__code__
+    code, module = function.__code__, function.__globals__
     enclosed = dict(_enclosed(function))
     if _is_ours(function):
         return [function.__qualname__, enclosed]
-    names = {name for inner in _nested(code) for name in inner.co_names}
-    shared = {name: function.__globals__[name] for name in names & function.__globals__.keys()}
-    defaults = dict(enumerate(function.__defaults__ or ())) | (function.__kwdefaults__ or {})
-    bound = _constants(shared | enclosed | defaults, [code])
+    shared = {name: module[name] for name in names_in(code) & module.keys()}
+    for name, value in shared.items():
+        # Following imported functions would lead through whole libraries.
+        if isinstance(value, FunctionType) and value.__globals__ is not module:
+            shared[name] = value.__module__, value.__qualname__
+    last_first = reversed(code.co_varnames[: code.co_argcount]), (function.__defaults__ or ())[::-1]
+    defaults = dict(zip(*last_first, strict=False)) | (function.__kwdefaults__ or {})
+    bound = settings_among(shared | enclosed | defaults, [code])
     return [function.__qualname__, code, bound, getattr(function, "__wrapped__", None)]
 
 
 def _object_parts(value: Any) -> list[Any]:
     """A user's object, found without running any of its code. A built-in function has a name."""
-    if isinstance(value, type | np.ufunc | type(len)):
+    if isinstance(value, type | np.ufunc):
         return [value.__name__]
+    if isinstance(value, BuiltinMethodType):
+        return [value.__name__, value.__self__ if is_setting(value.__self__) else None]
+    if type(value).__module__ in ("builtins", "operator"):
+        # Such as `iter(rows)` or `itemgetter(1)`, which tell their contents only to pickle.
+        with suppress(TypeError):
+            return [part for part in value.__reduce__()[1:] if is_setting(part)]
     own = [vars(kind) for kind in type(value).__mro__ if kind.__module__ != "builtins"]
     methods = [m for space in own for m in space.values() if isinstance(m, FunctionType)]
-    later = [method.__code__ for method in methods if method.__name__ != "__init__"]
-    attributes: Any = object.__getstate__(value) if hasattr(type(value), "__weakref__") else None
+    later = [method.__code__ for method in methods if method.__name__ not in _CONSTRUCTORS]
+    attributes: Any = object.__getstate__(value)
     if isinstance(attributes, tuple):
         attributes = (attributes[0] or {}) | attributes[1]
-    return [methods, _constants(attributes or {}, later)]
-
-
-def _constants(variables: Mapping[Any, Any], codes: Iterable[CodeType]) -> list[tuple[str, Any]]:
-    """The variables that are settings. Lists, dicts and what the code assigns may be tallies."""
-    assigned = {
-        instruction.argval
-        for code in codes
-        for inner in _nested(code)
-        for instruction in dis.get_instructions(inner)
-        if instruction.opname in ("STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL")
-    }
-    kept = {str(k): v for k, v in variables.items() if k not in assigned and _is_constant(v)}
-    return [(name, kept[name]) for name in sorted(kept)]
-
-
-def _is_constant(value: Any) -> bool:
-    if type(value) is tuple:
-        return all(map(_is_constant, value))
-    return isinstance(value, (*_ATOMS, np.ndarray, Ragged, Sparse))
+    return [methods, settings_among(attributes or {}, later)]
 
 
 def _enclosed(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -148,13 +149,6 @@ def _enclosed(function: FunctionType) -> Iterator[tuple[str, Any]]:
             yield name, cell.cell_contents
         except ValueError:
             continue  # The variable has no value yet.
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
 
 
 def _is_ours(kind: Any) -> bool:

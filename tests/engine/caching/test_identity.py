@@ -1,6 +1,12 @@
 """What docs/cache.md says makes a new file, and what it says does not."""
 
+import operator
 import os
+import re
+import subprocess
+import sys
+from argparse import Namespace
+from collections import deque, namedtuple
 from functools import partial
 
 import numpy as np
@@ -31,6 +37,28 @@ def count_to(stop):
 
 def with_global(value):
     return eval("lambda x: x * FACTOR", {"FACTOR": value, "__name__": "script"})
+
+
+def with_helper(value):
+    script = {"__name__": "script"}
+    exec(f"def helper(x): return x * {value}\ndef main(x): return helper(x)", script)
+    return script["main"]
+
+
+def enclosing(value):
+    return indexed(3).map(lambda x: (x, value)[0])
+
+
+class Rows:
+    def __init__(self, rows):
+        self.rows, self.reads = rows, {}
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, at):
+        self.reads[at] = True
+        return self.rows[at]
 
 
 def named(data):
@@ -64,6 +92,22 @@ PIPELINES = {
     "a schema": lambda n: ds.RecordDataset(GOLDEN.PATH, schema_with(id=f"int{32 * n}")),
     "an earlier cache's input": lambda n: streamed(n).cache(),
     "an earlier cache's key": lambda n: streamed(3).cache("never filled", key=str(n)),
+    "a source's list": lambda n: ds.GeneratorDataset(Rows([n]), "x", shuffle=False),
+    "named tuples": lambda n: ds.GeneratorDataset([namedtuple("Row", "x")(n)], "x"),
+    "a deque": lambda n: ds.GeneratorDataset(deque([n]), "x"),
+    "a generator expression": lambda n: ds.GeneratorDataset((x for x in range(n)), "x"),
+    "an iterator": lambda n: ds.GeneratorDataset(map(abs, [n]), "x"),
+    "an enclosed dict": lambda n: enclosing({"files": [f"part-{n}"]}),
+    "enclosed arguments": lambda n: enclosing(Namespace(length=n)),
+    "an enclosed pattern": lambda n: enclosing(re.compile("a" * 300 + str(n))),
+    "an enclosed function": lambda n: enclosing(with_global(n)),
+    "an enclosed transform": lambda n: enclosing(vision.Resize(n)),
+    "a helper in the same module": lambda n: indexed(3).map(with_helper(n)),
+    "a partial's list": lambda n: indexed(3).map(partial(np.isin, test_elements=[n])),
+    "a NumPy function": lambda n: indexed(3).map(np.sum if n == 1 else np.max),
+    "a vectorized function": lambda n: indexed(3).map(np.vectorize(with_global(n))),
+    "an item getter": lambda n: indexed(3).map(operator.itemgetter(n)),
+    "a built-in method's object": lambda n: indexed(3).map({0: n}.get),
     "a dataset as a source": lambda n: ds.GeneratorDataset(indexed(3).map(Scale(n)), "x"),
 }
 
@@ -74,11 +118,16 @@ def test_this_is_seen(build):
 
 
 def test_running_a_pipeline_does_not_change_it(tmp_path):
-    calls = 0
+    calls, totals = 0, {"rows": 0}
 
     def counting(x):
         nonlocal calls
         calls += 1
+        totals["rows"] += 1
+        return x
+
+    def noting(log, x):
+        log.append(x)
         return x
 
     (tmp_path / "class").mkdir()
@@ -86,6 +135,7 @@ def test_running_a_pipeline_does_not_change_it(tmp_path):
     (tmp_path / "a.csv").write_text("a,b\n1,2\n")
     for data in (
         streamed(3).map([Scale(2), counting]).flat_map(lambda x: indexed(2)),
+        ds.GeneratorDataset(Rows([1, 2]), "x").map(partial(noting, [])),
         ds.RecordDataset(GOLDEN.PATH, columns_list="id").take(2),
         ds.CSVDataset(tmp_path / "a.csv"),
         ds.ImageFolderDataset(tmp_path, decode=True).map([vision.Resize(2), vision.HWC2CHW()]),
@@ -103,3 +153,20 @@ def test_a_file_that_changed_only_in_the_middle_is_seen(tmp_path):
         os.utime(path, (time, time))
         names.add(named(ds.TextFileDataset(path)))
     assert len(names) == 2
+
+
+def test_another_run_finds_the_same_file(tmp_path):
+    script = """
+import logging, sys
+import numpy as np
+import feedline.dataset as ds
+
+log, words, loop = logging.getLogger("job"), {"a", "b", "c", "d"}, []
+loop.append(loop)
+steps = [lambda x: (log, words, loop, x)[-1], np.vectorize(abs), np.sum]
+assert len(list(ds.GeneratorDataset((n for n in range(3)), "x").map(steps).cache(sys.argv[1]))) == 3
+"""
+    for seed in "12":
+        environment = os.environ | {"PYTHONHASHSEED": seed}
+        subprocess.run([sys.executable, "-c", script, tmp_path], env=environment, check=True)
+    assert len(list(tmp_path.iterdir())) == 1
