@@ -71,6 +71,7 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     )
     add("--quote-char", metavar="C", help='default: ", or "" for none')
     add("--column-names", type=_listed, metavar="A,B", help="for files that have no header")
+    add("--skip-footer", type=_count, metavar="N", help="leave out the last rows, such as a total")
     add("--decimal-point", metavar="C", help="default: .")
     add("--null-values", type=_listed, metavar="A,B", help="words that take a column's default")
     add(

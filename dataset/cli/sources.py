@@ -42,7 +42,7 @@ KINDS = {
 }
 _OPTIONS = (
     "schema encoding skip_rows extensions usage field_delim quote_char column_names decimal_point "
-    "null_values skip_empty_rows"
+    "null_values skip_empty_rows skip_footer"
 )
 _TAR_MAGIC, _TAR_MAGIC_AT = b"ustar", 257
 

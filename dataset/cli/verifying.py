@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from ...engine.formats.base import File
+from ...engine.formats.base.operators import FileSource
+from ...engine.formats.base.plan import Mixing, plan
+from ...engine.operators.base import ENDLESS, Operator, walk
+from ...engine.plan import Plan
 from ...schema.errors import PipelineError
 from ..tree.planning import plan_of
 from ..writers.saving import first_epoch
@@ -39,40 +43,48 @@ def verify(options: argparse.Namespace) -> bool:
 class _Reading:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._last_path: str | None = None
         self.rows = self.bad_rows = self.broken_files = 0
 
     def problems(self) -> Iterator[PipelineError]:
-        files: Sequence[File] = self._source.files
-        while True:
-            try:
-                yield from self._bad_records(files)
-                return
-            except PipelineError as error:
-                self.broken_files += 1
-                files = self._unread(files, error.path)
-                yield error
-            if not files:
-                return
-
-    def _bad_records(self, files: Sequence[File]) -> Iterator[PipelineError]:
-        self._last_path = None
+        files = self._source.files
         # An image has no checksum, so only decoding can show that it is whole.
         decoding = {"decode": True} if self._source.format == "images" else {}
-        with first_epoch(plan_of(self._source.dataset(files, **decoding))) as blocks:
-            for block in blocks:
-                self.rows += len(block)
-                self.bad_rows += len({fault.row for fault in block.faults})
-                self._last_path = block.origin and block.origin.paths[-1]
-                # The cells of a damaged record share one error.
-                yield from {id(fault.error): fault.error for fault in block.faults}.values()
+        while files:
+            try:
+                parts = _file_by_file(plan_of(self._source.dataset(files, **decoding)).root)
+            except PipelineError as error:
+                self.broken_files += 1
+                rest = [file for file in files if file.name != error.path]
+                files = rest if len(rest) < len(files) and not self._source.folder else []
+                yield error
+            else:
+                for part in parts:
+                    yield from self._bad_records(part)
+                return
 
-    def _unread(self, files: Sequence[File], broken: str | None) -> list[File]:
-        names = [file.name for file in files]
-        if self._source.folder or broken not in names:
-            return []
-        start = names.index(self._last_path) + 1 if self._last_path in names else 0
-        return [file for file in files[start:] if file.name != broken]
+    def _bad_records(self, part: Operator) -> Iterator[PipelineError]:
+        try:
+            with first_epoch(Plan(lambda: part, list, shared_by_ranks=False)) as blocks:
+                for block in blocks:
+                    self.rows += len(block)
+                    self.bad_rows += len({fault.row for fault in block.faults})
+                    # The cells of a damaged record share one error.
+                    yield from {id(fault.error): fault.error for fault in block.faults}.values()
+        except PipelineError as error:
+            self.broken_files += 1
+            yield error
+
+
+def _file_by_file(root: Operator) -> list[Operator]:
+    """Each file is a shard of the one source, and so is held to the first file's columns."""
+    source = next((item for item in walk(root) if isinstance(item, FileSource)), None)
+    if source is None:
+        return [root]
+    root.check()
+    count = len(source.share.catalog.files)
+    share = replace(source.share, num_shards=count, equal_rows=False, limit=ENDLESS)
+    shards = (plan(source.name, replace(share, shard_id=at), Mixing.NONE) for at in range(count))
+    return [shard.narrowed(frozenset(root.columns)) for shard in shards]
 
 
 def _as_json(error: PipelineError) -> dict[str, Any]:

@@ -70,9 +70,9 @@ class CSVDataset(FileDataset):
     the type of its value. A `schema` instead picks columns by name, with any scalar type, and its
     defaults stand in for empty fields and `null_values`.
 
-    `skip_rows` leaves out the first lines of each file. A row of delimiters alone is an error,
-    until `skip_empty_rows` says whether to drop it. Shards have equally many rows. It needs the
-    `arrow` extra.
+    `skip_rows` leaves out the first lines of each file, and `skip_footer` its last rows. A last
+    row labelled as a total is an error until `skip_footer` is given, and so is a row of delimiters
+    alone until `skip_empty_rows` is. Shards have equally many rows. It needs the `arrow` extra.
     """
 
     def __init__(
@@ -92,6 +92,7 @@ class CSVDataset(FileDataset):
         columns_list: str | Sequence[str] | None = None,
         encoding: str = "utf-8",
         skip_rows: int = 0,
+        skip_footer: int | None = None,
         skip_empty_rows: bool | None = None,
         quote_char: str | None = '"',
         decimal_point: str = ".",
@@ -115,6 +116,7 @@ class CSVDataset(FileDataset):
             fields=fields,
             types=types,
             skip_empty_rows=arguments.optional_flag("skip_empty_rows", skip_empty_rows),
+            skip_footer=arguments.optional_integer("skip_footer", skip_footer),
             null_values=_null_values(null_values),
             decimal_point=arguments.choice("decimal_point", decimal_point, (".", ",")),
         )

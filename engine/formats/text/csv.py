@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import re
 import warnings
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,9 +20,12 @@ from ....schema.types import Array, DType
 from ...blocks.block import Block
 from ...kernels import lines
 from ..base import File, Frames, Records
-from .lines import LineFormat
+from .csv_footer import FOOTER_HINT, refusing_total, without_last
+from .lines import LineFormat, first_line, first_record, only
 
 _USUAL_DELIMITERS = ",;\t|"
+_COMPARED_AT_ONCE = 8
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
 _QUOTE_PROBLEMS = {
     1: "a quote is never closed",
     2: "text follows a closing quote (a quote inside a quoted field must be doubled)",
@@ -41,16 +46,22 @@ class CsvFormat(LineFormat):
     fields: tuple[str, ...] | None = None
     types: tuple[DType, ...] | None = None
     skip_empty_rows: bool | None = None
+    skip_footer: int | None = None
     null_values: tuple[str, ...] = ("",)
     decimal_point: str = "."
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {
-            "header": self.has_header,
-            "field_delim": self.delimiter,
-            "quote_char": self.quote,
-            "skip_empty_rows": bool(self.skip_empty_rows),
-        }
+        footer = {"skip_footer": self.skip_footer} if self.skip_footer else {}
+        return (
+            super().settings()
+            | footer
+            | {
+                "header": self.has_header,
+                "field_delim": self.delimiter,
+                "quote_char": self.quote,
+                "skip_empty_rows": bool(self.skip_empty_rows),
+            }
+        )
 
     def resolve(self, file: File) -> Self | None:
         fields, place = self.fields, "column_names"
@@ -58,10 +69,12 @@ class CsvFormat(LineFormat):
             frames = next(self._filled_frames(file), None)
             if frames is None:
                 return None
-            fields, place = self._header(frames), f"the header in line {_first_line(frames)}"
-            hint = self.advice(_first_record(frames))
-            if len(fields) == 1 and self.other_delimiter(_first_record(frames)):
+            fields, place = self._header(frames), f"the header in line {first_line(frames)}"
+            hint = self.advice(first_record(frames))
+            if len(fields) == 1 and self.other_delimiter(first_record(frames)):
                 raise SchemaError(f"{place} has a single field, {fields[0][:200]!r}; {hint}")
+            if self.columns is None:
+                _warn_of_data(fields, f"{place} of {file.name!r}")
         else:
             hint = "correct one of them"
             self._warn_of_header(file)
@@ -82,17 +95,10 @@ class CsvFormat(LineFormat):
         return replace(self, fields=fields, columns=columns)
 
     def frames(self, file: File) -> Iterator[Frames]:
-        before_header = self.has_header
-        for frames in self._filled_frames(file):
-            if before_header:
-                before_header = False
-                if (header := self._header(frames)) != self.fields:
-                    raise SchemaError(
-                        f"line {_first_line(frames)}: the header is {list(header)}, but the first "
-                        f"file's is {list(self.fields or ())}; join unlike files with concat"
-                    )
-                frames = _only(frames, slice(1, None))
-            yield frames
+        body = self._body(file) if self.has_header else self._filled_frames(file)
+        if self.skip_footer is None:
+            return refusing_total(body, self.delimiter)
+        return without_last(body, self.skip_footer)
 
     def split(
         self, data: Array, last: bool, line: int, ending: int
@@ -120,7 +126,7 @@ class CsvFormat(LineFormat):
         if other := self.other_delimiter(record):
             return f"if {other!r} separates the fields, pass field_delim={other!r}; {_TITLE_HINT}"
         if self.has_header:
-            return f"check field_delim or, {_TITLE_HINT}"
+            return f"check field_delim or, {_TITLE_HINT}; {FOOTER_HINT}"
         return "check field_delim and column_names, or pass skip_rows to leave out the first lines"
 
     def filler_rows(self, records: Frames | Records, filler: str) -> Array:
@@ -134,12 +140,45 @@ class CsvFormat(LineFormat):
             mask[mask] = np.logical_and.reduceat(marks, offsets.from_lengths(lengths[mask])[:-1])
         return mask
 
+    def _body(self, file: File) -> Iterator[Frames]:
+        """The records below the header. Where files were joined, it comes again, and is no row."""
+        header = b""
+        for frames in self._filled_frames(file):
+            if not header:
+                header = first_record(frames)
+                if (names := self._header(frames)) != self.fields:
+                    raise SchemaError(
+                        f"line {first_line(frames)}: the header is {list(names)}, but the first "
+                        f"file's is {list(self.fields or ())}; join unlike files with concat"
+                    )
+                frames = only(frames, slice(1, None))
+            if (row := self._repeat_of(header, frames)) is not None:
+                yield only(frames, slice(row))
+                raise SchemaError(
+                    f"line {first_line(only(frames, slice(row, None)))} repeats the header, as if "
+                    "files were joined; pass those files instead, or column_names to make it a row"
+                )
+            yield frames
+
+    def _repeat_of(self, header: bytes, frames: Frames) -> int | None:
+        """One word, or numbers such as `0,1`, may well be both a header and a row."""
+        if len(self.fields or ()) < 2 or not re.search(rb"[A-Za-z]{2}", header):
+            return None
+        data, ends = frames.data, frames.starts + frames.lengths
+        rows = np.flatnonzero(np.isin(frames.lengths - len(header), (0, len(BOM_UTF8))))
+        for back, byte in enumerate(header[::-1][:_COMPARED_AT_ONCE], 1):
+            rows = rows[data[ends[rows] - back] == byte]
+        for row in rows.tolist():
+            if data[frames.starts[row] : ends[row]].tobytes().removeprefix(BOM_UTF8) == header:
+                return int(row)
+        return None
+
     def _filled_frames(self, file: File) -> Iterator[Frames]:
         """Spaces alone are a blank line, except where they could be the sole column's value."""
         spaces = "" if self.fields and len(self.fields) == 1 else " \t".replace(self.delimiter, "")
         filler = spaces + self.delimiter * bool(self.skip_empty_rows)
         for frames in super().frames(file):
-            kept = _only(frames, ~self.filler_rows(frames, filler))
+            kept = only(frames, ~self.filler_rows(frames, filler))
             if len(kept.starts):
                 yield kept
 
@@ -148,7 +187,7 @@ class CsvFormat(LineFormat):
         with suppress(PipelineError):
             frames = next(self._filled_frames(file), None)
             if frames is not None and self._header(frames) == self.fields:
-                line = _first_line(frames)
+                line = first_line(frames)
                 warnings.warn(
                     f"Line {line} of {file.name!r} looks like a header, but with column_names it "
                     f"is read as a row. Leave column_names out, or pass skip_rows={line}.",
@@ -156,7 +195,7 @@ class CsvFormat(LineFormat):
                 )
 
     def _header(self, frames: Frames) -> tuple[str, ...]:
-        record, place = _first_record(frames), f"line {_first_line(frames)}"
+        record, place = first_record(frames), f"line {first_line(frames)}"
         try:
             (names,) = csv.reader(
                 [record.decode()],
@@ -182,16 +221,11 @@ class CsvFormat(LineFormat):
         return tuple(names)
 
 
-def _only(frames: Frames, rows: slice | Array) -> Frames:
-    assert frames.lines is not None
-    starts, lengths, numbers = frames.starts[rows], frames.lengths[rows], frames.lines[rows]
-    return Frames(frames.data, frames.offset, starts, lengths, numbers)
-
-
-def _first_record(frames: Frames) -> bytes:
-    return frames.data[frames.starts[0] :][: frames.lengths[0]].tobytes()
-
-
-def _first_line(frames: Frames) -> int:
-    assert frames.lines is not None
-    return int(frames.lines[0])
+def _warn_of_data(names: tuple[str, ...], place: str) -> None:
+    """It is no error, since years may be names, and pandas numbers its columns from 0."""
+    if _NUMBER.fullmatch(names[0]) and names != tuple(map(str, range(len(names)))):
+        warnings.warn(
+            f"With {list(names[:5])}, {place} looks like a row, but is not read as one. If the "
+            "file has no header, pass column_names.",
+            stacklevel=2,
+        )

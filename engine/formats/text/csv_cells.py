@@ -19,6 +19,7 @@ from ...blocks.block import Block, Fault, spread
 from ...blocks.columns import Column
 from ...kernels import lines
 from ..base import Records
+from .csv_footer import FOOTER_HINT
 from .lines import fault_at, joined
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ _TRUE, _FALSE = ["1", "true", "True", "TRUE"], ["0", "false", "False", "FALSE"]
 _INTEGER = re.compile(rb"([+-]?)0*(\d{1,20})(?:\.0*)?")
 _FLOAT = re.compile(rb"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan(\(\w*\))?)", re.I)
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+(e[+-]?\d+)?", re.I)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([., ]\d{3})+([.,]\d+)?")
 _INFINITY = re.compile(rb"[+-]?inf", re.I)
 
 
@@ -144,10 +146,15 @@ def _convert_column(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> _Converted:
 def _unconvertible(csv: CsvFormat, field: bytes, spec: ColumnSpec) -> str:
     found = field[:80].decode(errors="replace")
     problem = f"expected {type_name(spec.dtype)}, found {found!r}"
+    if _THOUSANDS.fullmatch(found):
+        problem += "; a number with thousands separators must be read as text"
     if (mark := _DECIMAL.fullmatch(found)) and mark[1] != csv.decimal_point:
         return f"{problem}; if {mark[1]!r} marks decimals, pass decimal_point={mark[1]!r}"
     if not any(map(str.isdigit, found)):
-        return f"{problem}; if that means absent, pass it in null_values, and a default in a schema"
+        return (
+            f"{problem}; if that means absent, pass it in null_values, and a default in a schema; "
+            f"skip_rows with column_names leaves out a line of units, and {FOOTER_HINT}"
+        )
     return problem
 
 

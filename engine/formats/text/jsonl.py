@@ -69,7 +69,7 @@ class JsonlFormat(LineFormat):
         flat = list(map(json_cells.flattened, rows)) if "." in "".join(names) else rows
         if self.all_keys and not self.known.issuperset(chain.from_iterable(flat)):
             for row, keys in enumerate(flat):
-                if unknown := [key for key in keys if key not in self.known]:
+                if unknown := [key for key in json_cells.flattened(keys) if key not in self.known]:
                     problem = (
                         f"the key {unknown[0]!r} is not in the first rows, from which the columns "
                         "were inferred; pass a schema, or columns_list"
@@ -112,13 +112,15 @@ class JsonlFormat(LineFormat):
         rows = []
         for row, text in enumerate(texts):
             try:
-                value, end = _decode(text := text.strip(" \t\r"))
+                value, end = _decode(text := text.strip(" \t\r\ufeff"))
                 if type(value) is not dict or end < len(text):
                     raise ValueError(f"found {text[:60]!r}")
             except (ValueError, RecursionError) as error:
                 value, reason = {}, str(error).replace("line 1 column", "character").split(" (")[0]
                 if text.startswith("["):
                     reason += " (a file that is one JSON array must be converted first)"
+                elif not text.startswith("{"):
+                    reason += " (skip_rows leaves out a title)"
                 problems.setdefault(row, f"each line must hold one JSON object: {reason}")
             rows.append(value)
         return rows, [fault_at(records, row, problems[row]) for row in sorted(problems)]

@@ -114,6 +114,9 @@ class LineFormat(SpanFormat):
         # Whoever names one of the wide encodings knows more than these signs can tell.
         if found not in (None, self.encoding) and not self.encoding.startswith(_WIDE):
             raise CorruptRecordError(f"{problem} {found}; pass encoding={found!r}")
+        if head and self.encoding in _WIDE and found not in _WIDE:
+            found = found or "utf-8"
+            raise CorruptRecordError(f"{problem} {found}; pass encoding={found!r}")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -131,6 +134,21 @@ class TextFormat(LineFormat):
         cells[:], invalid = text_lines(records)
         faults = [fault_at(records, row, self.undecodable(), spec.name) for row in invalid]
         return Block({spec.name: cells.view(Text)}, len(records), faults)
+
+
+def only(frames: Frames, rows: slice | Array) -> Frames:
+    assert frames.lines is not None
+    starts, lengths, numbers = frames.starts[rows], frames.lengths[rows], frames.lines[rows]
+    return Frames(frames.data, frames.offset, starts, lengths, numbers)
+
+
+def first_record(frames: Frames) -> bytes:
+    return frames.data[frames.starts[0] :][: frames.lengths[0]].tobytes()
+
+
+def first_line(frames: Frames) -> int:
+    assert frames.lines is not None
+    return int(frames.lines[0])
 
 
 def joined(records: Records) -> Array:

@@ -199,6 +199,15 @@ def test_verify_lists_each_bad_record_and_goes_on_past_broken_files(run):
     assert lines[4].endswith("2 bad; 2 files could not be read to the end")
 
 
+def test_verify_holds_all_files_to_the_first_even_if_that_is_broken(run):
+    put("a.csv", b'x,y\n"1,2\n')
+    put("b.csv", b"x,z\n1,2\n")
+    put("c.csv", b"x,y\n1,2\nTotal,2\n")
+    report = run("verify", "?.csv", "--skip-footer", 1, "--json")[1]
+    assert [problem["path"] for problem in report["problems"]] == ["a.csv", "b.csv"]
+    assert report["rows"] == 1
+
+
 def test_verify_checks_values_and_decodes_images(run):
     put("a.csv", b"x\n1\n70000\n3\n12ab\n")
     Path("schema.json").write_text(schema_with(x="int16").to_json())

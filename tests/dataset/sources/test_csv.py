@@ -89,15 +89,50 @@ SEMICOLONS = "id;name;score\n1;Zoë, jr;0.5\n2;Åsa;-1.25\n"
         ("Scores\n\n" + CLEAN, {}, 1, {"skip_rows": 2}),
         ("Scores,,\n" + CLEAN, {}, 1, {"skip_rows": 1}),
         (CLEAN + ",,\n", {}, 4, {"skip_empty_rows": True}),
+        (CLEAN + "Total,,-0.75\n", {}, 4, {"skip_footer": 1}),
+        (CLEAN + "\nSource: ours\nIn points\n", {}, 5, {"skip_footer": 2}),
+        (
+            CLEAN.replace("\n1", "\nno,,points\n1"),
+            {},
+            2,
+            {"skip_rows": 2, "column_names": list("abc")},
+        ),
         (CLEAN.encode("cp1252"), {}, 2, {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {}, 1, {"encoding": "utf-16"}),
     ],
 )
 def test_other_variants_name_the_line_and_the_argument(content, given, line, fix, tmp_path):
-    (argument,) = fix
+    argument = next(iter(fix))
     with pytest.raises(ds.PipelineError, match=f"{tmp_path.name}.*line {line}.*{argument}"):
         values(dataset(tmp_path, content, column_defaults=TYPES, **given))
     assert values(dataset(tmp_path, content, column_defaults=TYPES, **given, **fix)) == ROWS
+
+
+@pytest.mark.parametrize("step", [1, 7, 1000])
+def test_only_the_last_row_can_be_a_total(step, tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "_FIRST_READ_BYTES", step)
+    monkeypatch.setattr(lines, "_READ_BYTES", step)
+    content, rows = "name,n\nTotal,1\nb,2\nTOTAL,3\n", [("Total", "1"), ("b", "2"), ("TOTAL", "3")]
+    found, error = rows_before_error(dataset(tmp_path, content))
+    assert found == rows[:2] and "line 4: the last row looks like a total" in str(error)
+    for count in range(5):
+        assert values(dataset(tmp_path, content, skip_footer=count)) == rows[: max(3 - count, 0)]
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_the_header_of_a_joined_file_is_no_row(mark, tmp_path):
+    rows, error = rows_before_error(dataset(tmp_path, (mark + CLEAN) * 2))
+    assert len(rows) == 2 and "line 4 repeats the header" in str(error)
+
+
+def test_a_first_row_that_is_taken_for_the_header_warns(tmp_path):
+    with pytest.warns(UserWarning, match="looks like a row.*column_names"):
+        assert len(dataset(tmp_path, "5.1,setosa\n4.9,virginica\n")) == 1
+
+
+def test_utf_16_without_its_mark_names_the_encoding(tmp_path):
+    with pytest.raises(ds.CorruptRecordError, match="pass encoding='utf-16-le'"):
+        values(dataset(tmp_path, CLEAN.encode("utf-16-le"), encoding="utf-16"))
 
 
 def test_a_title_is_noticed_even_when_all_columns_are_text(tmp_path):

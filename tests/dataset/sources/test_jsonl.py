@@ -171,3 +171,9 @@ def test_a_value_converts_alike_whatever_its_neighbours(tmp_path_factory, found,
         with ds.config._changed(block_rows=block_rows, executor="inline"):
             outcomes.add(repr(values(data.skip_errors())))
     assert len(outcomes) == 1
+
+
+def test_empty_objects_and_the_marks_of_joined_files_are_passed_over(tmp_path):
+    path = tmp_path / "rows.jsonl"
+    path.write_text('\ufeff{"a": 1, "meta": {}}\n' * 2, "utf-8")
+    assert values(ds.JsonlDataset(path)) == [(1,), (1,)]
