@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -18,6 +19,7 @@ from ...engine.transform import Transform, flattened, in_turn
 from .. import arguments
 from ..tree.node import Node, Tree
 from ..tree.planning import Site, plan_of
+from . import mistakes
 from . import mistakes
 
 _MOST_CYCLE_LENGTH = 2**16
@@ -100,4 +102,12 @@ def _functions_joined(chain: Sequence[Callable[..., Any]]) -> Iterator[Callable[
 def _inner_plan(prefix: str, data: object, lap: Lap) -> Operator:
     if not isinstance(data, Tree):
         raise TypeError(f"the function must return a Dataset, not a {type(data).__name__}")
-    return plan_of(data, prefix).prepared(lap.runtime.settings)[0]
+    plan, settings = plan_of(data, prefix), lap.runtime.settings
+    is_own_seed = settings.seed is None and lap.seed != settings.fixed_seed
+    if plan.shared_by_ranks and is_own_seed and mistakes.reshuffles(data):
+        warnings.warn(
+            "A dataset inside flat_map or interleave is shuffled and sharded, but no seed is set, "
+            "so ranks may share rows. Call config.set_seed, or shard the outer dataset.",
+            stacklevel=1,
+        )
+    return plan.prepared(settings)[0]

@@ -24,7 +24,7 @@ from ...schema.types import DType, to_dtype
 from .. import arguments
 from ..tree.dataset import Dataset
 from ..tree.node import Node
-from ..tree.planning import Site
+from ..tree.planning import Site, plan_of
 from .sampling import Sampling, sampling
 
 _KIND = "GeneratorDataset"
@@ -62,8 +62,9 @@ class GeneratorDataset(Dataset):
         as_dict: bool = False,
         seed_global_rng: bool = False,
     ) -> None:
+        is_shared = isinstance(source, Dataset) and plan_of(source).shared_by_ranks
         if isinstance(source, Dataset):
-            source = source.__call__
+            source = source._drawn_pass
         is_indexed = _is_indexed(source)
         count = 1 if num_parallel_workers is None else num_parallel_workers
         workers = arguments.workers(count, python_multiprocessing, seed_global_rng)
@@ -83,7 +84,7 @@ class GeneratorDataset(Dataset):
             _refuse_on_streams(seed_global_rng=seed_global_rng or None)
             limit = arguments.optional_integer("num_samples", num_samples) or None
             node = _stream_node(passes, row_format, specs, limit)
-        super().__init__(node)
+        super().__init__(replace(node, is_distributed=is_shared))
 
 
 def _is_indexed(source: object) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import pickle
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
@@ -14,6 +15,9 @@ from ...engine.outputs import Output
 if TYPE_CHECKING:
     from .dataset import Dataset
     from .planning import Site
+
+_MOST_DEPTH = 500
+_FRAMES_A_STEP = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +75,16 @@ class Tree:
     def __init__(self, node: Node, children: Sequence[Dataset] = ()) -> None:
         self._node = node
         self._children = tuple(children)
+        self._depth: int = max((child._depth + 1 for child in self._children), default=0)
+        # An iterator may add a step of its own, which is in no fingerprint.
+        if self._depth > _MOST_DEPTH and node.in_fingerprint:
+            raise ValueError(
+                f"A pipeline can be {_MOST_DEPTH} steps deep at most. Give one zip or concat a "
+                "list of datasets, or one map several columns, in place of a loop."
+            )
+        # Planning and running recurse. Half of Python's default limit is left to the caller.
+        if (frames := 500 + _FRAMES_A_STEP * self._depth) > sys.getrecursionlimit():
+            sys.setrecursionlimit(frames)
 
     @property
     def children(self) -> tuple[Dataset, ...]:

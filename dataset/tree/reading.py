@@ -13,6 +13,7 @@ import numpy as np
 
 from ...engine import questions
 from ...engine.delivery import Delivery
+from ...engine.draws import ambient_key
 from ...engine.explain import describe_plan
 from ...engine.iterators import Iterator
 from ...engine.operators.base import ENDLESS, Operator, UnknownLength
@@ -204,6 +205,12 @@ class Reading(Tree):
         output = NumpyOutput() if is_numpy else self._output()
         delivery = Delivery(plan_of(tree), config._current(), output, as_dicts, first, epochs)
         return Iterator(copied, delivery)
+
+    def _drawn_pass(self) -> Iterator[tuple[Any, ...]]:
+        """A pass for the pipeline that is calling, whose seed and epoch choose its order."""
+        settings = replace(config._current(), seed=0)
+        delivery = Delivery(plan_of(self), settings, NumpyOutput(), False, ambient_key(), 1)
+        return Iterator(self, delivery)
 
     def _output(self) -> Output:
         return next((node.output for node in self._lineage() if node.output), TensorOutput())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from ..executors.base import INLINE, Executor
 from ..settings import Settings
@@ -11,6 +11,7 @@ INLINE_SECONDS = INLINE.task_seconds
 
 _BLOCK_BYTES = 8 * 2**20
 _BLOCKS_IN_BUDGET = 16
+_BLOCKS_IN_STREAM = 6
 _MOST_ROWS = 2**16
 _GROWTH = 8
 # The last tasks of a pass shrink to this part of the others.
@@ -20,13 +21,19 @@ _TAPER = 16
 class Pace:
     """Starts at one row, so that the first comes at once and no size is taken on trust."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, open_streams: Callable[[], int] = int) -> None:
+        self._budget, self._open_streams = settings.memory_budget, open_streams
         self._fixed = settings.block_rows
         self._row_bytes: float | None = None
         self._workers = 1
         self._fewest_rows = 1
         self.rows = self._fixed or 1
-        self.most_bytes = min(_BLOCK_BYTES, settings.memory_budget // _BLOCKS_IN_BUDGET)
+
+    @property
+    def most_bytes(self) -> int:
+        """Each open stream holds a few blocks, and a `mix` or `interleave` may open thousands."""
+        blocks = max(_BLOCKS_IN_BUDGET, _BLOCKS_IN_STREAM * self._open_streams())
+        return min(_BLOCK_BYTES, self._budget // blocks)
 
     @property
     def expected_bytes(self) -> int | None:

@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol, TypeVar
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -75,9 +76,11 @@ class Runtime:
         self.meter = Meter()
         self.skipped: deque[Skipped] = deque(maxlen=_KEPT_SKIPS)
         self.closed = False
+        self.open_streams: WeakSet[object] = WeakSet()
         self._bytes_in_flight = 0
         self._resources: dict[Hashable, Any] = {}
         self._notes: dict[Hashable, Any] = {}
+        self._owned_notes: WeakKeyDictionary[Any, dict[Hashable, Any]] = WeakKeyDictionary()
         self._lock = threading.RLock()
         self._process = os.getpid()
 
@@ -105,15 +108,20 @@ class Runtime:
         if (resource := self._resources.pop(key, None)) and self._process == os.getpid():
             resource.close()
 
-    def note(self, key: Hashable, create: Callable[[], Value]) -> Value:
-        """Something that an operator learns while running, and keeps from pass to pass."""
-        if key not in self._notes:
-            self._notes.setdefault(key, create())
-        value: Value = self._notes[key]
+    def note(self, key: Hashable, create: Callable[[], Value], owner: object = None) -> Value:
+        """Something that an operator learns while running, and keeps from pass to pass.
+
+        The inner plans of a `flat_map` come and go, and share their names. What is true of only
+        one of them needs an `owner`, and ends with it.
+        """
+        notes = self._notes if owner is None else self._owned_notes.setdefault(owner, {})
+        if key not in notes:
+            notes.setdefault(key, create())
+        value: Value = notes[key]
         return value
 
     def pace(self, name: str) -> Pace:
-        return self.note((Pace, name), lambda: Pace(self.settings))
+        return self.note((Pace, name), lambda: Pace(self.settings, self.open_streams.__len__))
 
     def has_room(self, nbytes: int) -> bool:
         return self._bytes_in_flight + nbytes <= self.settings.memory_budget
@@ -137,6 +145,7 @@ class Runtime:
         for key in reversed(list(self._resources)):
             self.disown(key)
         self._notes.clear()
+        self._owned_notes.clear()
 
     def _executor_for(self, stage: Stage, in_background: bool) -> Executor:
         kind, workers = placement(stage.place, self.settings, in_background)

@@ -141,6 +141,7 @@ class Operator:
     def open(self, lap: Lap, state: State) -> Iterator[Piece]:
         """The rows that follow `state`, in non-empty pieces, timed and with errors named."""
         stream = self._scan(lap, state) if self.indexed else self.stream(lap, state)
+        lap.runtime.open_streams.add(stream)
         at = state.get("at", 0)
         while True:
             lap.runtime.ensure_open()
@@ -160,8 +161,8 @@ class Operator:
                 at += len(block)
 
     def require(self, names: Iterable[str]) -> None:
-        """Raise unless the first input has all these columns."""
-        for name in names:
+        """Raise unless the first input has all these columns, or is too empty to know its own."""
+        for name in names if self.source.columns else ():
             if name not in self.source.columns:
                 message = f"there is no such column; the columns are {list(self.source.columns)}"
                 raise SchemaError(message, stage=self.name, column=name)

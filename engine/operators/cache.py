@@ -87,7 +87,7 @@ class Cache(Operator):
         if self._found:
             return self._found[0]
         # The engine asks again after an error, but the input may well have only one pass.
-        failures: list[PipelineError] = lap.runtime.note((Cache, self.store), list)
+        failures: list[PipelineError] = lap.runtime.note(Cache, list, owner=self.store)
         if failures:
             raise failures[0]
         with self.store.lock:

@@ -69,9 +69,9 @@ class UserOrder(Reorder):
 
     def _run(self, lap: Lap) -> _Run:
         # The optimizer may split a shared operator in two, which must still share their passes.
-        # The site alone is not enough: each inner dataset of a `flat_map` numbers its own from 0.
-        key = (UserOrder, self.site, self.indices)
-        return lap.runtime.note(key, lambda: _Run(self.indices(), {}, threading.Lock()))
+        return lap.runtime.note(
+            self.site, lambda: _Run(self.indices(), {}, threading.Lock()), owner=self.indices
+        )
 
     def _pass(self, lap: Lap) -> _Pass:
         indices, passes, _ = self._run(lap)

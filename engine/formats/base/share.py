@@ -89,7 +89,7 @@ class Share:
     def notice_end(self, rows: int, lap: Lap) -> None:
         """Warn, once an iterator, if `rows` has come to a schema's limit and more rows exist."""
         if rows == self.limit and self.limit_is_from_schema:
-            lap.runtime.note((Share, self.catalog, self.limit), lambda: self._warn_if_cut(lap))
+            lap.runtime.note((Share, self.limit), lambda: self._warn_if_cut(lap), self.catalog)
 
     def _warn_if_cut(self, lap: Lap) -> None:
         with suppress(PipelineError):

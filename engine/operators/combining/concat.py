@@ -62,7 +62,7 @@ class Union(Reorder):
 
     def admitting(self, lap: Lap) -> Callable[[int, Block], Block]:
         """A function that takes an input's number and block, and fails the cells that disagree."""
-        seen: dict[str, dict[int, str]] = lap.runtime.note((Union, self.name), dict)
+        seen: dict[str, dict[int, str]] = lap.runtime.note(Union, dict, owner=self)
         return partial(_admit, self.columns, seen)
 
 

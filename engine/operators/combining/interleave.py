@@ -125,7 +125,7 @@ class Interleave(Operator):
         elif inner.columns != self.columns and inner.columns:
             message = f"expected the columns {list(self.columns)}, found {list(inner.columns)}"
             raise piece.block.fault(0, SchemaError(message), piece.start).error
-        inner_lap = lap.branch(self.level, piece.start + 1)._replace(purpose=Purpose.ROWS)
+        inner_lap = lap.branch(self.level, piece.start + 1)
         return _Slot(piece.start, partial(piece.after, 0), Feed(inner, inner_lap, state))
 
     def _expand(self, piece: Piece, lap: Lap) -> Operator | PipelineError:

@@ -1,7 +1,12 @@
+import gc
+import tracemalloc
+import weakref
+
 import numpy as np
 import pytest
 
 import feedline.dataset as ds
+from feedline.dataset import config
 from tests.rows import both_paths, indexed, until_error, values
 
 
@@ -77,3 +82,68 @@ def test_flat_map_names_a_wrong_result_or_wrong_columns():
     )
     rows, error = until_error(indexed(2).flat_map(lambda x: indexed(1, "xy"[x])), ds.SchemaError)
     assert rows == [0] and "expected the columns ['x'], found ['y']" in str(error)
+
+
+def test_finished_inner_datasets_are_freed():
+    class Indices(list):
+        pass
+
+    made = []
+
+    def inner(_):
+        made.append(weakref.ref(indices := Indices([1, 0])))
+        return ds.NumpySlicesDataset([1, 2], sampler=indices)
+
+    rows = iter(indexed(20).flat_map(inner))
+    for _ in range(38):
+        next(rows)
+    gc.collect()
+    assert sum(reference() is not None for reference in made) < 10
+
+
+def test_inner_concats_are_judged_apart():
+    def inner(x):
+        part = ds.NumpySlicesDataset({"x": [1] if x else [0.5]})
+        return part + part.skip(int(not x))
+
+    assert values(indexed(2).flat_map(inner)) == [0.5, 1, 1]
+
+
+def test_a_peek_does_not_use_up_an_inner_generator():
+    inner = ds.GeneratorDataset(iter(range(3)), "x")
+    data = indexed(1).flat_map(lambda _: inner)
+    assert data.output_shapes() == [[]]
+    assert values(data) == [0, 1, 2]
+
+
+def test_an_empty_flat_map_passes_later_stages():
+    data = indexed(2).skip(2).flat_map(lambda _: indexed(2))
+    assert values(data.map(np.negative, "x").project("x").batch(2)) == []
+
+
+def test_unseeded_shards_inside_a_flat_map_are_warned_about():
+    data = indexed(1).flat_map(lambda _: indexed(8).shuffle().shard(2, 0))
+    with config._changed(seed=None), pytest.warns(UserWarning, match="ranks may share rows"):
+        values(data)
+
+
+def test_a_wide_interleave_stays_near_the_memory_budget():
+    wide = ds.NumpySlicesDataset({"x": np.ones((2000, 1000), np.uint8)})
+    with config._changed(memory_budget=2**23):
+        rows = iter(indexed(100).interleave(lambda _: wide, 100).take(20_000).batch(100))
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in rows) == 200
+        assert tracemalloc.get_traced_memory()[1] < 3 * 2**23
+    finally:
+        tracemalloc.stop()
+
+
+@both_paths
+def test_a_pipeline_may_be_500_steps_deep(numbers):
+    data = numbers(3)
+    for _ in range(250):
+        data = data.map(lambda x: x + 1).filter(lambda x: True)
+    assert values(data) == [250, 251, 252]
+    with pytest.raises(ValueError, match="500 steps deep"):
+        data.take(1)

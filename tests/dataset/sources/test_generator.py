@@ -151,3 +151,12 @@ def test_an_item_that_is_sampled_twice_draws_anew_and_so_does_each_shard():
     assert len(set(values(ds.GeneratorDataset(Noise("ab"), "x", sampler=[0, 0, 0])))) == 3
     shards = [ds.GeneratorDataset(Noise("abcd"), "x", num_shards=2, shard_id=n) for n in range(2)]
     assert len({*values(shards[0]), *values(shards[1])}) == 4
+
+
+def test_a_shuffled_dataset_as_a_source_resumes_and_shards_without_a_seed():
+    shuffled = indexed(40).shuffle()
+    data = ds.GeneratorDataset(shuffled, "x")
+    ds.testing.check_resume(data, max_steps=3)
+    assert values(data) != values(data)
+    shards = [values(ds.GeneratorDataset(shuffled.shard(2, n), "x")) for n in range(2)]
+    assert sorted(shards[0] + shards[1]) == list(range(40))
