@@ -29,6 +29,8 @@ _FETCHERS = 8
 # go through the object store, and a worker on another node then idles for 0.1 s before each task.
 _ARGUMENT_BYTES = 96_000
 _MOST_ARGUMENTS = 96
+# A smaller array may be a function's scratch space, so each worker gets a copy that it can write.
+_SHARED_BYTES = 8 << 20
 _INTERRUPT_SECONDS = 0.2
 # Ray's workers outlive an iterator and cannot be told of its end, so they forget by the clock.
 _FORGET_SECONDS = 60
@@ -149,7 +151,7 @@ def _run_task(residents: dict[int, Any], sizes: list[int], *arguments: bytes) ->
 
 
 class _RecentResidents:
-    """A Ray worker's residents. Their arrays are read-only views of its node's object store."""
+    """A Ray worker's residents. Large arrays are read-only views of its node's object store."""
 
     def __init__(self) -> None:
         self._residents: dict[str, tuple[Resident, float]] = {}
@@ -159,7 +161,9 @@ class _RecentResidents:
         if known := self._residents.get(reference.hex()):
             resident = known[0]
         else:
-            resident = load_resident(_from_parts(import_extra("ray", "ray").get(reference)))
+            stored = import_extra("ray", "ray").get(reference)
+            parts = [part.copy() if len(part) < _SHARED_BYTES else part for part in stored]
+            resident = load_resident(_from_parts(parts))
             scramble_global_generators()
         self._residents[reference.hex()] = resident, time.monotonic()
         if self._sweeper.ident is None:

@@ -176,11 +176,21 @@ def _reduce_mapped(value: Any) -> tuple[Any, ...] | None:
         whole = whole.base
     if not (isinstance(whole, np.memmap) and isinstance(whole.base, mmap.mmap) and value.size):
         return None
-    if whole.mode == "c" or not (whole.filename and os.path.exists(whole.filename)):
+    if whole.mode == "c" or not _still_has_its_file(whole):
         return (np.asarray, (np.asarray(value),)) if type(value) is np.memmap else None
     file = (whole.filename, "r" if whole.mode == "r" else "r+", whole.offset, whole.nbytes)
     start = value.ctypes.data - whole.ctypes.data
     return _map_again, (*file, value.shape, value.dtype, start, value.strides)
+
+
+def _still_has_its_file(whole: np.memmap[Any, Any]) -> bool:
+    """Whether its path leads to what is mapped. Only Linux tells that a file was replaced."""
+    if not (whole.filename and os.path.exists(whole.filename)):
+        return False
+    start = b"%08x-" % (whole.ctypes.data - whole.offset % mmap.ALLOCATIONGRANULARITY)
+    with suppress(OSError), open("/proc/self/maps", "rb") as mappings:
+        return not any(m.startswith(start) and m.endswith(b" (deleted)\n") for m in mappings)
+    return True
 
 
 def _map_again(

@@ -162,6 +162,12 @@ def test_large_arrays_arrive_writable(on_ray):
     assert [x[-1] for x in kept] == list(range(6)) and all(x.flags.writeable for x in kept)
 
 
+def test_a_function_may_write_to_its_own_scratch_array(on_ray):
+    scratch = np.empty(1000)
+    data = numbers(6).map(lambda x: np.add(x, np.ones(1000), out=scratch).sum(), **WORKERS)
+    assert [x for (x,) in start(data)] == [1000 * (x + 1) for x in range(6)]
+
+
 def test_a_stuck_task_times_out_and_gives_its_cpu_back(on_ray, ray):
     ds.config.set_worker_timeout(1)
     with (

@@ -152,6 +152,15 @@ def test_a_mapped_array_is_mapped_again_not_copied(pool, tmp_path):
     assert np.array_equal(run(pool, read), view)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of a replaced file")
+def test_a_mapped_array_whose_file_was_replaced_keeps_its_values(pool, tmp_path):
+    np.save(tmp_path / "old.npy", np.ones(1000))
+    np.save(tmp_path / "new.npy", np.zeros(1000))
+    mapped = np.load(tmp_path / "old.npy", mmap_mode="r")
+    (tmp_path / "new.npy").replace(tmp_path / "old.npy")
+    assert run(pool, Function(lambda: float(mapped.sum()))) == 1000
+
+
 def test_a_module_that_was_loaded_by_its_path_is_found(pool, tmp_path, monkeypatch):
     (tmp_path / "plugin.py").write_text("def answer():\n    return 42\n")
     spec = importlib.util.spec_from_file_location("far_plugin", tmp_path / "plugin.py")
