@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import harness
+from yardstick.workloads import MEAN, STD
 
-MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 PHOTOS, CIFAR_FILES = 512, 2
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import harness
 import numpy as np
+from yardstick.workloads import MEAN, STD, heavy
 
 PHOTOS, FILES, VECTORS, BATCH = 1024, 8, 10_000, 64
-MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 
 
 def write_photos(folder):
@@ -51,13 +51,6 @@ def photo_schema():
 
 def vectors():
     return np.random.default_rng(0).random((VECTORS, 64), np.float32), np.arange(VECTORS)
-
-
-def heavy(x):
-    h = 0
-    for i in range(4000):
-        h = (h * 31 + i) & 0xFFFF
-    return x + np.float32(h)
 
 
 def feedline_jpeg(folder):

@@ -6,23 +6,13 @@ from functools import partial
 import harness
 import numpy as np
 import psutil
+from yardstick.workloads import heavy, light
 
 PLACES = {
     "inline": {},
     "2 threads": {"num_parallel_workers": 2},
     "2 processes": {"num_parallel_workers": 2, "python_multiprocessing": True},
 }
-
-
-def light(x):
-    return x * np.float32(2)
-
-
-def heavy(x):
-    h = 0
-    for i in range(4000):
-        h = (h * 31 + i) & 0xFFFF
-    return x + np.float32(h)
 
 
 def batches(function, rows, place):
