@@ -56,7 +56,8 @@ def test_workers_keep_ahead_of_a_consumer_that_never_waits():
     # busy machine keeps the source from its CPU. Without read-ahead, all do.
     for _ in range(5):
         with suppress(AssertionError):
-            return read_one_pass()
+            read_one_pass()
+            return
     read_one_pass()
 
 
