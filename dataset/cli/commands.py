@@ -32,9 +32,9 @@ def info(options: argparse.Namespace) -> bool:
 
 
 def head(options: argparse.Namespace) -> bool:
-    rows = []
+    source, rows = Source(options), []
     if options.rows:
-        data = Source(options).dataset().take(options.rows)
+        data = source.dataset().take(options.rows)
         for number, row in enumerate(data.create_dict_iterator(num_epochs=1, output_numpy=True)):
             if options.json:
                 rows.append({name: as_json(cell) for name, cell in row.items()})

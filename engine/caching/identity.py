@@ -61,10 +61,10 @@ def _parts(value: Any) -> Iterable[Any]:
         return [value.seeds_global_rng]
     if isinstance(value, File):
         return [getattr(value, "path", value.name), value.size, value.version]
-    if isinstance(value, tuple | list | deque):
-        return list(value)
-    if isinstance(value, dict):
-        return list(value.items())
+    if isinstance(value, tuple | list | deque | dict):
+        items = list(value.items() if isinstance(value, dict) else value)
+        is_plain = type(value).__module__ == "builtins" or _is_ours(type(value))
+        return items if is_plain else [items, *_object_parts(value)]
     if isinstance(value, set | frozenset):
         return sorted(map(digest, value))
     if isinstance(value, re.Pattern):

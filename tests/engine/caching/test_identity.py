@@ -94,6 +94,7 @@ PIPELINES = {
     "an earlier cache's key": lambda n: streamed(3).cache("never filled", key=str(n)),
     "a source's list": lambda n: ds.GeneratorDataset(Rows([n]), "x", shuffle=False),
     "named tuples": lambda n: ds.GeneratorDataset([namedtuple("Row", "x")(n)], "x"),
+    "a list's subclass": lambda n: enclosing(type("Own", (list,), {"get": with_global(n)})()),
     "a deque": lambda n: ds.GeneratorDataset(deque([n]), "x"),
     "a generator expression": lambda n: ds.GeneratorDataset((x for x in range(n)), "x"),
     "an iterator": lambda n: ds.GeneratorDataset(map(abs, [n]), "x"),
