@@ -20,7 +20,6 @@ from .. import arguments
 from ..tree.node import Node, Tree
 from ..tree.planning import Site, plan_of
 from . import mistakes
-from . import mistakes
 
 _MOST_CYCLE_LENGTH = 2**16
 

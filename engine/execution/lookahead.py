@@ -84,7 +84,9 @@ class _Window(Generic[Tag]):
         block, spans = work.outcome().block, work.spans()
         self._runtime.meter.add_tasks(spans)
         cost, size = sum(span.cost for span in spans), _largest_stage(spans)
-        self._pace.observe(len(block), cost, size or block.nbytes, work.executors)
+        self._pace.observe(
+            len(block), cost, size or block.nbytes, work.executors, len(block.columns)
+        )
         return block, tag
 
     def cancel(self) -> None:

@@ -14,6 +14,8 @@ _BLOCKS_IN_BUDGET = 16
 _BLOCKS_IN_STREAM = 6
 _MOST_ROWS = 2**16
 _GROWTH = 8
+# Each column costs time in every block. Counted as the rows' cost, it would keep blocks at one row.
+_COLUMNS_FOR_A_ROW = 32
 # The last tasks of a pass shrink to this part of the others.
 _TAPER = 16
 
@@ -50,7 +52,12 @@ class Pace:
         return min(share, self.rows, rows_left)
 
     def observe(
-        self, rows: int, seconds: float, nbytes: int, executors: Collection[Executor] = ()
+        self,
+        rows: int,
+        seconds: float,
+        nbytes: int,
+        executors: Collection[Executor] = (),
+        columns: int = 0,
     ) -> None:
         """Learn from a block that these executors made."""
         if not rows:
@@ -62,6 +69,7 @@ class Pace:
         # The costliest to reach sets the pace and, of two such, the one with fewer workers.
         leader = max(executors, key=lambda e: (e.task_seconds, -e.workers), default=INLINE)
         by_time = rows * leader.task_seconds / max(seconds, 1e-9)
+        by_time = max(by_time, columns // _COLUMNS_FOR_A_ROW)
         by_size = self.most_bytes / max(self._row_bytes, 1e-9)
         proven = max(self.rows, rows * _GROWTH)
         self.rows = max(1, int(min(by_time, by_size, proven, _MOST_ROWS)))

@@ -56,3 +56,10 @@ def test_the_last_blocks_of_a_pass_shrink():
 def test_a_fixed_size_is_never_tuned():
     pace = settled(1, 2**30, ProcessExecutor(4), block_rows=7)
     assert [pace.rows, pace.share_of(100), pace.share_of(8), pace.share_of(3)] == [7, 7, 7, 3]
+
+
+def test_the_cost_of_many_columns_is_shared_by_many_rows():
+    pace = Pace(Settings())
+    for _ in range(4):
+        pace.observe(pace.rows, 0.2, pace.rows * 3200, columns=3200)
+    assert pace.rows == 100
