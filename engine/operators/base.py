@@ -142,10 +142,10 @@ class Operator:
         """The rows that follow `state`, in non-empty pieces, timed and with errors named."""
         stream = self._scan(lap, state) if self.indexed else self.stream(lap, state)
         lap.runtime.open_streams.add(stream)
-        at = state.get("at", 0)
+        at, prepares = state.get("at", 0), self.indexed and bool(self.inputs)
         while True:
             lap.runtime.ensure_open()
-            with Section(lap.runtime.meter, self.name) as section:
+            with Section(lap.runtime.meter, self.name, prepares) as section:
                 try:
                     block, after = next(stream)
                 except StopIteration:

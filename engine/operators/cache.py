@@ -9,6 +9,7 @@ from ...schema.errors import PipelineError, as_pipeline_error
 from ...schema.types import Array
 from ..caching.stores import Store
 from ..execution.lap import Lap, Purpose
+from ..execution.meter import Section
 from ..execution.runtime import Runtime
 from ..execution.work import Work
 from ..plan import Plan
@@ -110,6 +111,7 @@ class Cache(Operator):
         runtime.meter, runtime.skipped = lap.runtime.meter, lap.runtime.skipped
         own = Lap(runtime, self.seed, in_background=lap.in_background, caller=lap.caller)
         try:
-            self.store.fill(source, (piece.block for piece in source.open(own, {})))
+            with Section(runtime.meter, f"{self.name} (filling)", prepares=True):
+                self.store.fill(source, (piece.block for piece in source.open(own, {})))
         finally:
             lap.runtime.disown(self)

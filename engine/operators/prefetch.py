@@ -67,6 +67,7 @@ class Prefetch(Reorder):
                 if (piece := next(pump, None)) is None:
                     return
                 runtime.account(-waiting_bytes.popleft())
+                runtime.meter.totals[self.name].stream_rows += len(piece.block)
                 yield piece
         finally:
             runtime.disown(key)

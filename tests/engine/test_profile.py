@@ -92,6 +92,12 @@ def test_a_stages_time_is_divided_among_its_workers():
     assert "narrow" in profile_of(data).bottleneck
 
 
+def test_filling_a_cache_and_prefetching_have_lines_of_their_own():
+    profile = profile_of(numbers().cache().batch(4).prefetch())
+    assert stage(profile, "cache (filling)").own_seconds > 0
+    assert stage(profile, "prefetch").rows == 6 and "cache()" not in profile.summary
+
+
 def test_before_any_row_there_is_no_bottleneck():
     profile = numbers().create_tuple_iterator().profile()
     assert profile.bottleneck is None and "no row has been read" in str(profile)
