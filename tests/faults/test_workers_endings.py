@@ -96,6 +96,12 @@ def test_ctrl_c_at_any_moment_leaves_no_worker_and_keeps_the_place(tmp_path, pla
             pressed.append(True)
             signal.raise_signal(signal.SIGINT)
 
+        def read():  # A function, since Python 3.13.0 leaves a loop's jump outside its `try`.
+            global seen
+            # Python itself discards an interrupt that lands in a finalizer.
+            while not pressed:
+                seen = next(rows)[0][0] >> 13
+
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGALRM, press)
         place, presses = sys.argv[1], int(sys.argv[2])
@@ -110,9 +116,7 @@ def test_ctrl_c_at_any_moment_leaves_no_worker_and_keeps_the_place(tmp_path, pla
             pressed, longest = [], 0.03 if place == "fork" else 0.003
             try:
                 signal.setitimer(signal.ITIMER_REAL, random.uniform(0.0001, longest))
-                # Python itself discards an interrupt that lands in a finalizer.
-                while not pressed:
-                    seen = next(rows)[0][0] >> 13
+                read()
             except KeyboardInterrupt:
                 pass
             # The row that was on its way into `seen` has been delivered.
