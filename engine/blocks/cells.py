@@ -13,9 +13,12 @@ from ...schema.errors import SchemaError
 from ...schema.ragged import Ragged
 from ...schema.sparse import Sparse
 from ...schema.types import Array, DType, Text
-from ..kernels.rows import CellCopies, RowCollector
+from ..kernels.rows import CellCopies, RowCollector, copy_rows
 from . import columns
 from .columns import Cell, Column
+
+# Copying such cells one by one would keep the GIL from the workers for most of the time.
+_LARGE_CELL_BYTES = 2**15
 
 
 def import_cell(value: Any) -> Cell:
@@ -55,7 +58,13 @@ def give_away(column: Column) -> Iterator[Any]:
     """`export` for a column that nothing will read again: a lone cell needs no copy."""
     if len(column) == 1 and isinstance(column, np.ndarray) and _is_whole_buffer(column):
         return iter([column[0, ...]])
-    return iter(column) if isinstance(column, columns.OwnCells) else export(column)
+    if isinstance(column, columns.OwnCells):
+        return iter(column)
+    is_plain = isinstance(column, np.ndarray) and _is_numeric(column) and column.flags.carray
+    if is_plain and columns.nbytes(column) > _LARGE_CELL_BYTES * len(column):
+        assert isinstance(column, np.ndarray)
+        return iter(copy_rows(column))
+    return export(column)
 
 
 def collector(

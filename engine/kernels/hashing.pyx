@@ -7,6 +7,7 @@ import numpy as np
 
 cdef enum:
     FEISTEL_ROUNDS = 8
+    LANES = 32
     # A Feistel network over a few bits is visibly uneven, so small windows are shuffled exactly.
     LARGEST_EXACT_SHUFFLE = 64
 
@@ -38,18 +39,36 @@ cdef uint64_t follow_swaps(uint64_t index, uint64_t size, uint64_t key) noexcept
     return index
 
 
-cdef uint64_t walk_cycle(uint64_t index, uint64_t size, int bits, uint64_t key) noexcept nogil:
-    """Permute `bits`-bit numbers, again and again until the result is below `size`."""
-    cdef int low_bits = bits // 2, step
+cdef void walk_cycles(int64_t *indices, Py_ssize_t count, int64_t size, uint64_t key) noexcept:
+    """Permute numbers of as many bits as `size` needs, again and again until each is below it.
+
+    The rounds of one number wait for each other, so the CPU is given several numbers at a time.
+    """
+    cdef int bits = 0, step, lane, lanes = 0, kept
+    while (size - 1) >> bits:
+        bits += 1
+    cdef int low_bits = bits // 2
     cdef uint64_t low_mask = (1ULL << low_bits) - 1, high_mask = (1ULL << (bits - low_bits)) - 1
-    cdef uint64_t low = index & low_mask, high = index >> low_bits
-    while True:
+    cdef uint64_t low[LANES]
+    cdef uint64_t high[LANES]
+    cdef Py_ssize_t place[LANES]
+    cdef Py_ssize_t started = 0
+    while lanes or started < count:
+        while lanes < LANES and started < count:
+            low[lanes], high[lanes] = indices[started] & low_mask, indices[started] >> low_bits
+            place[lanes] = started
+            lanes, started = lanes + 1, started + 1
         for step in range(0, FEISTEL_ROUNDS, 2):
-            low ^= derive(key, high * FEISTEL_ROUNDS + step) & low_mask
-            high ^= derive(key, low * FEISTEL_ROUNDS + step + 1) & high_mask
-        index = (high << low_bits) | low
-        if index < size:
-            return index
+            for lane in range(lanes):
+                low[lane] ^= derive(key, high[lane] * FEISTEL_ROUNDS + step) & low_mask
+            for lane in range(lanes):
+                high[lane] ^= derive(key, low[lane] * FEISTEL_ROUNDS + step + 1) & high_mask
+        kept = 0
+        for lane in range(lanes):
+            indices[place[lane]] = (high[lane] << low_bits) | low[lane]
+            low[kept], high[kept], place[kept] = low[lane], high[lane], place[lane]
+            kept += indices[place[kept]] >= size
+        lanes = kept
 
 
 def combine(*numbers):
@@ -74,23 +93,22 @@ def uniform(uint64_t key, const int64_t[:] ordinals, Py_ssize_t count):
 def permute(uint64_t key, const int64_t[:] positions, int64_t window, int64_t total):
     result = np.empty(positions.shape[0], np.int64)
     cdef int64_t[::1] out = result
-    cdef int64_t position, start = 0, size = 0
-    cdef uint64_t window_key = 0
-    cdef int bits = 0
-    cdef Py_ssize_t i
-    for i in range(positions.shape[0]):
-        position = positions[i]
-        if not start <= position < start + size:
-            if window < 1 or not 0 <= position < total:
-                raise IndexError(f"position {position} is outside {total} rows")
-            start = position - position % window
-            size = min(window, total - start)
-            window_key = derive(key, start // window)
-            bits = 0
-            while (size - 1) >> bits:
-                bits += 1
-        if size <= LARGEST_EXACT_SHUFFLE:
-            out[i] = start + follow_swaps(position - start, size, window_key)
-        else:
-            out[i] = start + walk_cycle(position - start, size, bits, window_key)
+    cdef int64_t start, size
+    cdef uint64_t window_key
+    cdef Py_ssize_t first = 0, stop, i
+    while first < positions.shape[0]:
+        if window < 1 or not 0 <= positions[first] < total:
+            raise IndexError(f"position {positions[first]} is outside {total} rows")
+        start = positions[first] - positions[first] % window
+        size, window_key, stop = min(window, total - start), derive(key, start // window), first
+        while stop < positions.shape[0] and start <= positions[stop] < start + size:
+            out[stop] = positions[stop] - start
+            stop += 1
+        if size > LARGEST_EXACT_SHUFFLE:
+            walk_cycles(&out[first], stop - first, size, window_key)
+        for i in range(first, stop):
+            if size <= LARGEST_EXACT_SHUFFLE:
+                out[i] = follow_swaps(out[i], size, window_key)
+            out[i] += start
+        first = stop
     return result

@@ -167,13 +167,22 @@ cdef Py_ssize_t loose_size(cell) except -1:
     return len(cell) if isinstance(cell, (str, bytes)) else cell.nbytes
 
 
-cdef inline void copy(char *target, const char *source, size_t size) noexcept:
-    """Workers may be waiting for the GIL, but getting it back is worth it only for a long copy."""
-    if size < 1 << 19:
-        memcpy(target, source, size)
-    else:
-        with nogil:
-            memcpy(target, source, size)
+def copy_rows(cnp.ndarray values not None):
+    if not is_plain(values) or values.ndim < 1:
+        raise TypeError("expected the rows of a contiguous array of numbers")
+    cdef Py_ssize_t row, count = values.shape[0]
+    cdef size_t size = cnp.PyArray_NBYTES(values) // max(count, 1)
+    cdef int type_number = cnp.PyArray_TYPE(values)
+    cdef const char *source = values.data
+    cdef size_t[::1] targets = np.empty(count, np.uintp)
+    cdef list cells = []
+    for row in range(count):
+        cells.append(cnp.PyArray_SimpleNew(values.ndim - 1, values.shape + 1, type_number))
+        targets[row] = <size_t>cnp.PyArray_DATA(cells[row])
+    with nogil:
+        for row in range(count):
+            memcpy(<char *>targets[row], source + row * size, size)
+    return cells
 
 
 cdef class CellCopies:
@@ -210,5 +219,5 @@ cdef class CellCopies:
         else:
             cell = cnp.PyArray_SimpleNew(self.values.ndim - 1, self.shape + 1, type_number)
         self.row += 1
-        copy(cell.data, self.values.data + start * self.stride, cnp.PyArray_NBYTES(cell))
+        memcpy(cell.data, self.values.data + start * self.stride, cnp.PyArray_NBYTES(cell))
         return cell
