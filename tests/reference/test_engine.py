@@ -64,7 +64,7 @@ def test_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, d
     assert rows == expected
     assert rows_and_states(iterate(tree, other_engine, seed, epoch)) == (rows, states)
 
-    step = data.draw(st.integers(0, len(states) - 1), "step")
+    step = data.draw(st.integers(0, len(states) - 1), label="step")
     with iterate(tree, other_engine, seed=1) as resumed:
         resumed.load_state_dict(json.loads(json.dumps(states[step])))
         assert resumed.state_dict() == states[step]
