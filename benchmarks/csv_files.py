@@ -13,12 +13,14 @@ import harness
 
 ROWS_IN_FILE = 25_000
 FILES = 8
+# Enough rows to fill the blocks that are read ahead, so that only the index is left to grow.
+COPIES = {"large": 10, "huge": 100}
 BATCH = 1024
 DEFAULTS = [0] + [0.0] * 13 + [0] * 26
 
 
 def write_files(folder):
-    """`small-*` are the files, and `large-*` are ten links to each."""
+    """`small-*` are the files. `large-*` are ten links to each, and `huge-*` a hundred."""
     import numpy as np
 
     random = np.random.default_rng(0)
@@ -29,9 +31,10 @@ def write_files(folder):
         table = np.c_[np.arange(ROWS_IN_FILE), random.random((ROWS_IN_FILE, 13)), ids]
         path = folder / f"small-{number}.csv"
         np.savetxt(path, table, formats, ",", header=header, comments="")
-        for copy in range(10):
-            (link := folder / f"large-{number}-{copy}.csv").unlink(missing_ok=True)
-            os.link(path, link)
+        for name, copies in COPIES.items():
+            for copy in range(copies):
+                (link := folder / f"{name}-{number}-{copy}.csv").unlink(missing_ok=True)
+                os.link(path, link)
 
 
 def feedline_batches(pattern, shuffle):
@@ -84,12 +87,10 @@ def run():
     }
     harness.compare("CSV, 40 numbers a row", contestants, rounds=2)
 
-    rows = FILES * ROWS_IN_FILE
-    small, large = (harness.call(most_private_bytes, f"{folder}/{n}-*") for n in ("small", "large"))
-    print(
-        f"Private memory: {small / 1e6:.0f} MB at {rows:,} rows, {large / 1e6:.0f} MB at ten times"
-    )
-    print(f"It grows by {(large - small) / (9 * rows):.1f} bytes a row; the index takes 16")
+    rows = COPIES["large"] * FILES * ROWS_IN_FILE
+    large, huge = (harness.call(most_private_bytes, f"{folder}/{name}-*") for name in COPIES)
+    print(f"Private memory: {large / 1e6:.0f} MB at {rows:,} rows, {huge / 1e6:.0f} MB at 10x")
+    print(f"It grows by {(huge - large) / (9 * rows):.1f} bytes a row; the index takes 16")
 
 
 if __name__ == "__main__":

@@ -102,21 +102,17 @@ def writing():
 
 def run():
     folder = harness.data_folder("record_files", fill)
-    plain, large = folder / "plain-*", folder / "large-*"
-    peer = "tf.data on TFRecord"
-    speeds = harness.compare(
+    plain, large, tfrecords = (folder / f"{name}-*" for name in ("plain", "large", "tfrecord"))
+    harness.compare(
         "clicks",
         {
             "Shuffle.CHUNKS": lambda: harness.call(feedline, plain, "chunks"),
-            "Shuffle.GLOBAL": lambda: harness.call(feedline, plain, "global"),
             "Shuffle.CHUNKS, zlib": lambda: harness.call(feedline, folder / "zlib-*", "chunks"),
-            peer: lambda: harness.call(tf_data, folder / "tfrecord-*", environment="tf"),
+            "Shuffle.GLOBAL": lambda: harness.call(feedline, plain, "global"),
+            "Shuffle.GLOBAL, 10x rows": lambda: harness.call(global_on_large_files, large),
+            "tf.data, TFRecord": lambda: harness.call(tf_data, tfrecords, environment="tf"),
         },
     )
-    speeds["Shuffle.GLOBAL, 10x rows"] = harness.call(global_on_large_files, large)
-    for name, speed in speeds.items():
-        if name != peer:
-            print(f"{name:28}{speed:14,.0f} rows/s  {speed / speeds[peer]:.1f}x {peer}")
     for mode in ("chunks", "global"):
         small = harness.call(peak_megabytes, plain, mode, 10)
         tenfold = harness.call(peak_megabytes, large, mode, 1)

@@ -1,6 +1,7 @@
 """Time for each row and private memory, as TFRecord files grow tenfold. Needs Linux.
 
-The time should stay flat, and memory should grow only by the index of offsets.
+The time should stay flat, and memory should grow only by the index of offsets. Blocks that are
+read ahead take a bounded amount besides, and the smaller size is one that fills them.
 """
 
 import re
@@ -11,7 +12,7 @@ from pathlib import Path
 import harness
 
 ROWS_IN_SEED = 10_000
-SIZES = (500_000, 5_000_000)
+SIZES = (2_000_000, 20_000_000)
 FILES = 10
 ROUNDS = 3
 
