@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -35,3 +36,9 @@ def test_links_resolve(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_chart_shows_the_current_figures():
+    chart = runpy.run_path(str(ROOT / "benchmarks/chart.py"))["chart"]
+    page = (ROOT / "docs/performance.md").read_text()
+    assert (ROOT / "docs/speed.svg").read_text() == chart(page)
