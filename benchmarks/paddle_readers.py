@@ -4,11 +4,13 @@ The plain decorators cost little more than the generator that they wrap, in eith
 """
 
 import gc
+import statistics
 import time
 
 import harness
 
 SAMPLES, SECONDS = 20_000, 0.25
+ROUNDS = 15  # The plain decorators differ by less than one round differs from the next.
 SLOW_READER_SECONDS = 0.2
 
 
@@ -88,17 +90,16 @@ def run():
     environments = {"Feedline": None, "Paddle": "pd"}
     rounds = [
         {name: harness.call(measure, name, environment=e) for name, e in environments.items()}
-        for _ in range(3)
+        for _ in range(ROUNDS)
     ]
     rates, delays = rounds[0]["Feedline"]
     for case in rates:
-        harness.compare(
-            case, {name: [r[name][0][case] for r in rounds].pop for name in environments}
-        )
+        measured = {name: [r[name][0][case] for r in rounds].pop for name in environments}
+        harness.compare(case, measured, ROUNDS)
     print(f"\nThe first sample of a reader that then sleeps for {SLOW_READER_SECONDS} s:")
     for case in delays:
         for name in environments:
-            median = sorted(r[name][1][case] for r in rounds)[1]
+            median = statistics.median(r[name][1][case] for r in rounds)
             print(f"{case:28}{name:24}{median * 1000:14.1f} ms")
 
 
