@@ -9,7 +9,8 @@ from ..settings import Settings
 
 INLINE_SECONDS = INLINE.task_seconds
 
-_BLOCK_BYTES = 8 * 2**20
+# Each block has a fixed cost in Python. Any larger, and glibc stops reusing their memory.
+_BLOCK_BYTES = 16 * 2**20
 _BLOCKS_IN_BUDGET = 16
 _BLOCKS_IN_STREAM = 6
 _MOST_ROWS = 2**16

@@ -32,16 +32,16 @@ def test_a_row_that_is_too_slow_or_too_large_goes_alone():
 
 
 def test_a_smaller_budget_gives_smaller_blocks():
-    assert settled(0, 1024).rows == 8192
+    assert settled(0, 1024).rows == 16384
     assert settled(0, 1024, memory_budget=2**20).rows == 64
 
 
 def test_large_rows_are_believed_at_once_and_forgotten_slowly():
     pace = settled(0, 8)
     pace.observe(1, 0, 2**20)
-    assert pace.rows == 8
+    assert pace.rows == 16
     pace.observe(4, 0, 32)
-    assert pace.rows < 20
+    assert pace.rows < 40
 
 
 def test_the_last_blocks_of_a_pass_shrink():
