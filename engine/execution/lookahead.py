@@ -68,7 +68,7 @@ class _Window(Generic[Tag]):
             self._items.append((work, tag, reserved))
             self._workers = work.workers
             with Section(self._runtime.meter):
-                work.advance([], urgent=False)
+                self._advance([], urgent=False)
                 spent = time.perf_counter() - start
                 if spent > _SLOW_INPUT_SECONDS and self._wait(patience=spent / 4):
                     break
@@ -105,18 +105,23 @@ class _Window(Generic[Tag]):
         needed = size * (1 + sum(not reserved for _, _, reserved in self._items))
         return count < workers + max(2, workers // 2) and self._runtime.has_room(needed)
 
+    def _advance(self, waiting: list[Work], urgent: bool) -> bool:
+        """Start whatever is ready, oldest first, and say whether the oldest block is done."""
+        oldest, *others = (work for work, _, _ in self._items)
+        held: set[str] = set()
+        done = oldest.advance(waiting, held, urgent)
+        # Also when it is done: nothing hands blocks over while the consumer is away.
+        for work in others:
+            work.advance(waiting, held, urgent=False)
+        return done
+
     def _wait(self, patience: float = float("inf")) -> bool:
         """Until the oldest block is done, start whatever becomes ready."""
         deadline = time.perf_counter() + patience
-        oldest, *others = (work for work, _, _ in self._items)
         while True:
             self._runtime.ensure_open()
             waiting: list[Work] = []
-            done = oldest.advance(waiting, urgent=True)
-            # Also when it is done: nothing hands blocks over while the consumer is away.
-            for work in others:
-                work.advance(waiting, urgent=False)
-            if done:
+            if self._advance(waiting, urgent=True):
                 return True
             start = time.perf_counter()
             if start >= deadline:

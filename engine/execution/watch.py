@@ -24,7 +24,7 @@ class Watch:
     def waited_for(self, works: list[Work], seconds: float) -> None:
         """Note a wait for these unfinished tasks, of which the first is needed soonest."""
         now = time.perf_counter()
-        self._runtime.meter.waits[tuple(works[0].stage_names())] += seconds
+        self._runtime.meter.waits[works[0].stage_names] += seconds
         for work in works:
             if work.future is None or not work.future.running():
                 work.running_since = None

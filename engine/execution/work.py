@@ -30,9 +30,15 @@ class Work:
         self.running_since: float | None = None
         self._stage, self._inputs, self._args, self._rows = stage, inputs, args, rows
         self._handovers: list[Work] = []
+        # The stages that run as this work's own task.
+        self.stage_names: tuple[str, ...] = ()
         for item in inputs:
-            if isinstance(item, Work):
-                self._handovers += item._handovers if item.executor is executor else [item]
+            if isinstance(item, Work) and item.executor is executor:
+                self._handovers += item._handovers
+                self.stage_names += item.stage_names
+            elif isinstance(item, Work):
+                self._handovers.append(item)
+        self.stage_names += (stage.name,)
 
     @property
     def executors(self) -> set[Executor]:
@@ -43,23 +49,20 @@ class Work:
         """How many workers could be busy with works like this one."""
         return sum(executor.workers for executor in self.executors)
 
-    def stage_names(self) -> Iterator[str]:
-        """The stages that run as this work's own task."""
-        for item in self._inputs:
-            if isinstance(item, Work) and item.executor is self.executor:
-                yield from item.stage_names()
-        yield self._stage.name
-
-    def advance(self, waiting: list[Work], urgent: bool) -> bool:
+    def advance(self, waiting: list[Work], held: set[str], urgent: bool) -> bool:
         """Start each task whose inputs are ready, and say whether the block is done.
 
         Unfinished tasks are added to `waiting`. Those on the caller's thread run only if this work
         is `urgent`, or if a worker needs their result.
+
+        `held` collects the stages that an earlier block has yet to reach. No block overtakes there:
+        a function may keep state, and workers stuck on later rows would starve the earlier ones.
         """
         if self.future is None:
             urgent = urgent or self.executor is not INLINE
-            ready = [work.advance(waiting, urgent) for work in self._handovers]
-            if not (urgent and all(ready)):
+            ready = [work.advance(waiting, held, urgent) for work in self._handovers]
+            if not (urgent and all(ready) and held.isdisjoint(self.stage_names)):
+                held.update(self.stage_names)
                 return False
             failed = [w.future for w in self._handovers if w.future and w.future.exception()]
             self.future = failed[0] if failed else self.executor.submit(self.task())
