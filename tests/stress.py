@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 TESTS = [
     "tests/faults/test_workers*.py",
     "tests/engine/executors",
+    "tests/engine/execution/test_lookahead.py",
     "tests/engine/execution/test_tuning.py",
     "tests/engine/test_profile.py",
 ]
