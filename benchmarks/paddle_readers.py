@@ -1,6 +1,6 @@
 """Each reader decorator beside PaddlePaddle's own, on small samples.
 
-The plain decorators differ by less than one process differs from the next, so both libraries'
+The plain decorators differ by less than one process differs from the next, so the two libraries
 take turns in one process. Those that start threads or processes run apart.
 """
 
