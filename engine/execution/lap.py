@@ -49,6 +49,8 @@ class Lap(NamedTuple):
     # Below a `prefetch`: whether the consumer is another thread, and who runs inline user code.
     in_background: bool = False
     caller: Executor = INLINE
+    # The input taken at each fork above, which tells apart the uses of one dataset in a tree.
+    route: tuple[int, ...] = ()
 
     def key(self, site: DrawSite) -> int:
         if self.fixed_order is not None and site.kind is DrawKind.ORDER:
@@ -65,6 +67,10 @@ class Lap(NamedTuple):
             path=(*self.path, level, index),
             fixed_order=None if fixed is None else hashing.combine(fixed, level, index),
         )
+
+    def into(self, number: int) -> Lap:
+        """The lap of one of several inputs that make a block together. Its draws are unchanged."""
+        return self._replace(route=(*self.route, number))
 
     def executor(self, stage: Stage) -> Executor:
         executor = self.runtime.executor(stage, self.in_background)
@@ -84,7 +90,7 @@ class Lap(NamedTuple):
         else:
             executor = self.executor(stage)
         rows = "" if ordinals is None or not executor.workers else _in_words(ordinals)
-        return Work(stage, inputs, args, executor, rows)
+        return Work(stage, inputs, args, executor, rows, self.route)
 
 
 @contextmanager

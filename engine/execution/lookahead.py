@@ -14,7 +14,7 @@ from .meter import Section
 from .pace import Pace
 from .task import Span
 from .watch import POLL_SECONDS, Watch
-from .work import Work
+from .work import Use, Work
 
 Tag = TypeVar("Tag")
 
@@ -108,7 +108,7 @@ class _Window(Generic[Tag]):
     def _advance(self, waiting: list[Work], urgent: bool) -> bool:
         """Start whatever is ready, oldest first, and say whether the oldest block is done."""
         oldest, *others = (work for work, _, _ in self._items)
-        held: set[str] = set()
+        held: set[Use] = set()
         done = oldest.advance(waiting, held, urgent)
         # Also when it is done: nothing hands blocks over while the consumer is away.
         for work in others:

@@ -10,6 +10,9 @@ from ..executors.base import INLINE, Executor
 from ..executors.future import Future
 from .task import Outcome, Span, Stage, Task
 
+# One use of a stage: its name, and the route to it.
+Use = tuple[str, tuple[int, ...]]
+
 
 class Work:
     """A recipe for a block. Nothing runs until `advance` is called.
@@ -24,6 +27,7 @@ class Work:
         args: tuple[Any, ...],
         executor: Executor,
         rows: str,
+        route: tuple[int, ...],
     ) -> None:
         self.executor = executor
         self.future: Future[Outcome] | None = None
@@ -31,14 +35,18 @@ class Work:
         self._stage, self._inputs, self._args, self._rows = stage, inputs, args, rows
         self._handovers: list[Work] = []
         # The stages that run as this work's own task.
-        self.stage_names: tuple[str, ...] = ()
+        self._uses: tuple[Use, ...] = ()
         for item in inputs:
             if isinstance(item, Work) and item.executor is executor:
                 self._handovers += item._handovers
-                self.stage_names += item.stage_names
+                self._uses += item._uses
             elif isinstance(item, Work):
                 self._handovers.append(item)
-        self.stage_names += (stage.name,)
+        self._uses += ((stage.name, route),)
+
+    @property
+    def stage_names(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self._uses)
 
     @property
     def executors(self) -> set[Executor]:
@@ -49,7 +57,7 @@ class Work:
         """How many workers could be busy with works like this one."""
         return sum(executor.workers for executor in self.executors)
 
-    def advance(self, waiting: list[Work], held: set[str], urgent: bool) -> bool:
+    def advance(self, waiting: list[Work], held: set[Use], urgent: bool) -> bool:
         """Start each task whose inputs are ready, and say whether the block is done.
 
         Unfinished tasks are added to `waiting`. Those on the caller's thread run only if this work
@@ -57,12 +65,13 @@ class Work:
 
         `held` collects the stages that an earlier block has yet to reach. No block overtakes there:
         a function may keep state, and workers stuck on later rows would starve the earlier ones.
+        Each use of a stage is held apart, or one branch of a tree would wait for another's workers.
         """
         if self.future is None:
             urgent = urgent or self.executor is not INLINE
             ready = [work.advance(waiting, held, urgent) for work in self._handovers]
-            if not (urgent and all(ready) and held.isdisjoint(self.stage_names)):
-                held.update(self.stage_names)
+            if not (urgent and all(ready) and held.isdisjoint(self._uses)):
+                held.update(self._uses)
                 return False
             failed = [w.future for w in self._handovers if w.future and w.future.exception()]
             self.future = failed[0] if failed else self.executor.submit(self.task())

@@ -52,7 +52,7 @@ class Union(Reorder):
     def gathered(self, numbers: Array, positions: Array, lap: Lap) -> Work:
         """The rows at these positions, each of the indexed input with that number."""
         parts, order = grouped(numbers, positions)
-        works = [self.inputs[n].take(rows, lap.branch(self.level, n)) for n, rows in parts]
+        works = [self.inputs[n].take(rows, lap.branch(self.level, n).into(n)) for n, rows in parts]
         admit = self.admitting(lap)
 
         def join(*blocks: Block) -> Block:

@@ -42,7 +42,8 @@ class Zip(Reorder):
         return limit
 
     def take(self, positions: Array, lap: Lap) -> Work:
-        return lap.work(self._stage, *(item.take(positions, lap) for item in self.inputs))
+        works = (item.take(positions, lap.into(n)) for n, item in enumerate(self.inputs))
+        return lap.work(self._stage, *works)
 
     def stream(self, lap: Lap, state: State) -> Stream:
         states = state.get("inputs", [{}] * len(self.inputs))

@@ -46,3 +46,35 @@ def test_workers_stuck_on_later_rows_do_not_hold_up_an_earlier_one():
             assert next(rows)[0] == 0
         finally:
             freed.set()
+
+
+@pytest.mark.parametrize(
+    "combine",
+    [
+        lambda plain, heavy: plain.zip(heavy.rename("x", "y")),
+        lambda plain, heavy: heavy.zip(plain.rename("x", "y")),
+        lambda plain, heavy: (plain + heavy).shuffle().batch(2),
+    ],
+    ids=["zip", "zip the other way", "concat"],
+)
+def test_a_dataset_that_is_used_twice_keeps_all_workers_of_one_branch_busy(combine):
+    lock, calls, together = threading.Lock(), itertools.count(1), threading.Event()
+    running = 0
+
+    def heavy(x):
+        nonlocal running
+        with lock:
+            running += 1
+            if running == 8:
+                together.set()
+        # Read-ahead is at its full width only once a block has been measured.
+        together.wait(0.05 if next(calls) < 9 else 0.5)
+        with lock:
+            running -= 1
+        return x
+
+    ds.config.set_seed(1)
+    plain = ds.NumpySlicesDataset(np.arange(32), ["x"], shuffle=False).map(lambda x: x + 1)
+    data = combine(plain, plain.map(heavy, num_parallel_workers=8, python_multiprocessing=False))
+    assert len(list(data)) == len(data)
+    assert together.is_set()
