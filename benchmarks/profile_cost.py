@@ -33,9 +33,9 @@ def pipelines():
 
 
 def time_the_counters(counting, running):
-    from feedline.engine.execution.meter import Meter, Section
-    from feedline.engine.execution.task import Stage, Task
-    from feedline.engine.execution.watch import Watch
+    from feedline.engine.runtime.meter import Meter, Section
+    from feedline.engine.runtime.task import Stage, Task
+    from feedline.engine.runtime.watch import Watch
 
     def timed(function, spent=counting, sign=1):
         def call(*arguments):

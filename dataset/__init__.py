@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from ..engine.draws import rng
 from ..engine.operators.batching.batch import BatchInfo
+from ..engine.runtime.draws import rng
 from ..schema import CorruptRecordError, PipelineError, Ragged, Schema, SchemaError, Sparse, Tensor
 from . import config
 from .tree.dataset import Dataset, mix, zip

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
 
-from ..engine.execution.task import Workers
+from ..engine.runtime.task import Workers
 from ..schema.schema import Schema, schema_of
 
 Parameters = ParamSpec("Parameters")

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.settings import Settings
+from ..engine.runtime.settings import Settings
 from . import arguments
 
 __all__ = [

@@ -9,15 +9,15 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..engine import iterators
-from ..engine import state as saved_state
-from ..engine.delivery import Delivery, choose_seed
+from ..engine.delivery import state as saved_state
+from ..engine.delivery.delivery import Delivery, choose_seed
+from ..engine.delivery.state import Position
 from ..engine.operators.order import Stride
 from ..engine.outputs.torch import TorchOutput, torch
-from ..engine.plan import Plan
-from ..engine.settings import Settings, available_cpus
-from ..engine.state import Position
+from ..engine.planning.plan import Plan
+from ..engine.runtime.settings import Settings, available_cpus
 from . import arguments, config
-from .tree.planning import plan_of
+from .nodes.planning import plan_of
 
 if TYPE_CHECKING:
     from .tree.dataset import Dataset

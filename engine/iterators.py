@@ -7,12 +7,12 @@ import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from . import state as saved_state
-from .delivery import Delivery
-from .execution.runtime import Skipped
+from .delivery import state as saved_state
+from .delivery.delivery import Delivery
+from .runtime.runtime import Skipped
 
 if TYPE_CHECKING:
-    from .profile import Profile
+    from .delivery.profile import Profile
 
 __all__ = ["ITERATORS_LIST", "_cleanup"]
 
@@ -82,7 +82,7 @@ class Iterator(Generic[Row]):
 
     def profile(self) -> Profile:
         """Where the time has gone so far, and which stage is the bottleneck."""
-        from .profile import Profile
+        from .delivery.profile import Profile
 
         return Profile(self._delivery.runtime.meter)
 

@@ -10,8 +10,8 @@ import types
 from pathlib import Path
 
 from feedline.dataset import BatchInfo, Dataset
+from feedline.engine.delivery.profile import Profile
 from feedline.engine.iterators import Iterator
-from feedline.engine.profile import Profile
 
 PINNED = Path(__file__).with_name("surface.txt")
 MODULES = [

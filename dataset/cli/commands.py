@@ -7,10 +7,10 @@ import json
 
 from tqdm import tqdm
 
-from ...engine.formats.base import storage
-from ...engine.formats.base.storage import urls
+from ...engine import storage
+from ...engine.storage import urls
+from ..nodes.planning import plan_of
 from ..tree.dataset import Dataset
-from ..tree.planning import plan_of
 from ..writers.saving import save
 from .printing import as_json, brief, counted, say, say_json, say_table, size_in_words
 from .sources import Source, format_by_name

@@ -10,12 +10,13 @@ from fnmatch import filter as matching
 from typing import Any, NamedTuple
 
 from ... import dataset as ds
-from ...engine.formats.base import File, storage
-from ...engine.formats.base.compression import GZIP_MAGIC, decompressed
-from ...engine.formats.base.storage import urls
+from ...engine import storage
+from ...engine.files import File
+from ...engine.files.compression import GZIP_MAGIC, decompressed
 from ...engine.formats.record.footer import MAGIC
 from ...engine.formats.tfrecord.frames import HEADER_BYTES, compression_of
 from ...engine.kernels import framing
+from ...engine.storage import urls
 from ...schema.errors import CorruptRecordError, SchemaError
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ...engine.formats.base.operators import FileSource
-from ...engine.formats.base.plan import Mixing, plan
+from ...engine.files.operators import FileSource
+from ...engine.files.plan import Mixing, plan
 from ...engine.operators.base import ENDLESS, Operator, walk
-from ...engine.plan import Plan
+from ...engine.planning.plan import Plan
 from ...schema.errors import PipelineError
-from ..tree.planning import plan_of
+from ..nodes.planning import plan_of
 from ..writers.saving import first_epoch
 from .printing import counted, say, say_json
 from .sources import Source

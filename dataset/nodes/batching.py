@@ -8,18 +8,18 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...engine.execution.task import Workers
 from ...engine.operators.batching.batch import MOST_BATCH_SIZE, Batch, PaddedBatch
 from ...engine.operators.batching.distribute import Distribute, RankSlice
 from ...engine.operators.batching.mapped import MappedBatch
 from ...engine.operators.batching.unbatch import Unbatch
 from ...engine.operators.user_code import label_of
+from ...engine.runtime.task import Workers
 from .. import arguments
-from ..tree.node import Node, Tree
+from .node import Node, Tree
 from .padding import Stacking
 
 if TYPE_CHECKING:
-    from ..tree.planning import Site
+    from .planning import Site
 
 
 class PerBatchMap(NamedTuple):

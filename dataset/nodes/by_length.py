@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from ...engine.execution.lap import DrawSite
 from ...engine.operators.batching.batch import MOST_BATCH_SIZE
 from ...engine.operators.batching.buckets import BucketBatch
 from ...engine.operators.batching.pack import Pack
 from ...engine.operators.batching.weighted import WeightedBatch
+from ...engine.runtime.context import DrawSite
 from .. import arguments
-from ..tree.node import Node
+from .node import Node
 from .padding import MOST_LENGTH, Stacking, pad_value
 
 if TYPE_CHECKING:
-    from ..tree.planning import Site
+    from .planning import Site
 
 # Each row may have to try every open pack.
 _MOST_OPEN_PACKS = 2**14

@@ -6,15 +6,15 @@ import os
 import warnings
 from collections.abc import Iterator
 
+from ...engine.caching.operator import Cache
 from ...engine.caching.stores import Disk, Memory, Store
-from ...engine.formats.base.storage import urls
 from ...engine.operators.base import Operator
-from ...engine.operators.cache import Cache
 from ...engine.operators.map import as_transform
-from ...engine.transform import flattened
+from ...engine.operators.transform import flattened
+from ...engine.storage import urls
 from .. import arguments, config
-from ..tree.node import Node, Tree
-from ..tree.planning import Site, plan_of
+from .node import Node, Tree
+from .planning import Site, plan_of
 
 # From here through the method to the user's line.
 _USER_FRAME = 3

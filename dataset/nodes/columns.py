@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...engine.operators.rowwise import Project, Rename, Validate
 from ...engine.outputs import NumpyOutput, Output, TensorOutput
 from .. import arguments
-from ..tree.node import Node
+from .node import Node
 
 
 def project(columns: object, argument: str = "columns") -> Node:

@@ -11,9 +11,9 @@ from ...engine.operators.combining.concat import Concat
 from ...engine.operators.combining.mix import Mix
 from ...engine.operators.combining.zip import Zip
 from .. import arguments
-from ..tree.node import Node, Tree
-from ..tree.planning import Site
 from . import mistakes
+from .node import Node, Tree
+from .planning import Site
 
 if TYPE_CHECKING:
     from ..tree.dataset import Dataset

@@ -8,18 +8,18 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from ...engine.execution.lap import Lap
-from ...engine.execution.task import Workers
 from ...engine.operators.base import Operator
 from ...engine.operators.combining.interleave import Found, Interleave
 from ...engine.operators.filters import Filter
 from ...engine.operators.map import Map, Step, as_transform
+from ...engine.operators.transform import Transform, flattened, in_turn
 from ...engine.operators.user_code import label_of
-from ...engine.transform import Transform, flattened, in_turn
+from ...engine.runtime.context import PassContext
+from ...engine.runtime.task import Workers
 from .. import arguments
-from ..tree.node import Node, Tree
-from ..tree.planning import Site, plan_of
 from . import mistakes
+from .node import Node, Tree
+from .planning import Site, plan_of
 
 _MOST_CYCLE_LENGTH = 2**16
 
@@ -98,11 +98,11 @@ def _functions_joined(chain: Sequence[Callable[..., Any]]) -> Iterator[Callable[
         yield from run if is_built_in or len(run) == 1 else [partial(in_turn, run)]
 
 
-def _inner_plan(prefix: str, data: object, lap: Lap) -> Operator:
+def _inner_plan(prefix: str, data: object, context: PassContext) -> Operator:
     if not isinstance(data, Tree):
         raise TypeError(f"the function must return a Dataset, not a {type(data).__name__}")
-    plan, settings = plan_of(data, prefix), lap.runtime.settings
-    is_own_seed = settings.seed is None and lap.seed != settings.fixed_seed
+    plan, settings = plan_of(data, prefix), context.runtime.settings
+    is_own_seed = settings.seed is None and context.seed != settings.fixed_seed
     if plan.shared_by_ranks and is_own_seed and mistakes.reshuffles(data):
         warnings.warn(
             "A dataset inside flat_map or interleave is shuffled and sharded, but no seed is set, "

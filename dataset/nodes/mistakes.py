@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import combinations
 from weakref import WeakKeyDictionary
 
-from ...engine.transform import Transform
-from ..tree.node import Tree
+from ...engine.operators.transform import Transform
+from .node import Tree
 
 # From here through the node's function and the method to the user's line.
 _USER_FRAME = 4

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from ...engine.operators.base import ENDLESS
 from ...engine.operators.filters import SkipErrors
-from ...engine.operators.order import Repeat, Shuffle, Stride, Take
+from ...engine.operators.order import Repeat, Stride, Take
 from ...engine.operators.prefetch import Prefetch
+from ...engine.operators.shuffle import Shuffle
 from .. import arguments
-from ..tree.node import Node, Tree
-from ..tree.planning import plan_of
 from . import mistakes
+from .node import Node, Tree
+from .planning import plan_of
 
 
 def shuffle(data: Tree, buffer_size: object) -> Node:

@@ -6,14 +6,15 @@ import itertools
 import math
 from numbers import Integral
 
-from ...engine import questions
 from ...engine.operators.base import ENDLESS, Operator
-from ...engine.operators.order import Part, Shuffle
+from ...engine.operators.order import Part
+from ...engine.operators.shuffle import Shuffle
+from ...engine.planning import questions
 from ...schema.errors import PipelineError
 from .. import arguments, config
-from ..tree.node import Node, Tree
-from ..tree.planning import Site, plan_of
 from . import mistakes
+from .node import Node, Tree
+from .planning import Site, plan_of
 
 
 def split(data: Tree, sizes: object, randomize: object) -> list[Node]:

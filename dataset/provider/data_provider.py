@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...engine.executors.future import Future
-from ...engine.executors.threads import ThreadExecutor
+from ...engine.runtime.workers.future import Future
+from ...engine.runtime.workers.threads import ThreadExecutor
 from ...schema.schema import schema_of
 from ..reader.arguments import as_count
 from .batches import DataBatch, assemble

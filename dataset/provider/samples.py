@@ -21,7 +21,7 @@ class Sample(NamedTuple):
     weight: int
 
 
-class Layout:
+class SampleLayout:
     """A provider's slots, in the order of their streams."""
 
     def __init__(self, input_types: Any, input_order: Sequence[str] | None) -> None:

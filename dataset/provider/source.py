@@ -11,7 +11,7 @@ from typing import Any
 from ...schema import SchemaError
 from ..reader.arguments import as_count
 from .declaration import CacheType, Options, Provider
-from .samples import Layout, Sample
+from .samples import Sample, SampleLayout
 
 # A generator usually holds its file open, so a shuffled pass mixes only this many at a time.
 _OPEN_FILES = 16
@@ -39,7 +39,7 @@ class Source:
         if settings.input_types is None:
             settings.input_types = getattr(settings, "slots", None)
         self.options = Options.checked(vars(settings))
-        self.layout = Layout(settings.input_types, input_order)
+        self.layout = SampleLayout(settings.input_types, input_order)
         self._provider, self._settings, self._files = provider, settings, list(files)
         self._cached: list[Sample] | None = None
 

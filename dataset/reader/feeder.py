@@ -9,7 +9,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from ...engine.executors.pump import Pump
+from ...engine.runtime.workers.pump import Pump
 from ...schema.enforce import EOFException, throw_eof
 from .. import arguments
 from .arguments import Reader, as_count, check_reader

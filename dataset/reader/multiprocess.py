@@ -17,9 +17,9 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from ...engine.executors.processes.channel import Channel
-from ...engine.executors.processes.child import Child, flush_output
-from ...engine.executors.pump import Pump, wait_while_wanted
+from ...engine.runtime.workers.processes.channel import Channel
+from ...engine.runtime.workers.processes.child import Child, flush_output
+from ...engine.runtime.workers.pump import Pump, wait_while_wanted
 from ...schema import PipelineError
 from .. import arguments
 from ..tree.reading import skip_epochs

@@ -8,8 +8,8 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from ...engine.executors.pump import Pump, wait_while_wanted
-from ...engine.executors.threads import ThreadExecutor
+from ...engine.runtime.workers.pump import Pump, wait_while_wanted
+from ...engine.runtime.workers.threads import ThreadExecutor
 from .. import arguments
 from .arguments import Decorated, Reader, as_bound, as_count, check_reader
 

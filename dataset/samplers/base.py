@@ -13,7 +13,7 @@ from ...engine.operators.user_sampling import Indices, UserOrder
 from ...schema.errors import PipelineError
 from ...schema.types import Array
 from .. import arguments
-from ..tree.planning import Site
+from ..nodes.planning import Site
 
 
 class Input(NamedTuple):

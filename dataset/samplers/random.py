@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...engine.operators.base import ENDLESS, Operator
-from ...engine.operators.order import EvenShard, Shuffle, Stride
+from ...engine.operators.order import EvenShard, Stride
 from ...engine.operators.sampling import PerClass, Resample, Weighted
+from ...engine.operators.shuffle import Shuffle
 from ...schema.types import Array
 from .. import arguments
 from .base import Choice, Input, Sampler

@@ -10,16 +10,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...engine.formats.base import Format, storage
-from ...engine.formats.base.catalog import Catalog
-from ...engine.formats.base.plan import Mixing, plan
-from ...engine.formats.base.share import Share
+from ...engine import storage
+from ...engine.files import Format
+from ...engine.files.catalog import Catalog
+from ...engine.files.plan import Mixing, plan
+from ...engine.files.shard import FileShard
 from ...engine.operators.base import ENDLESS, Operator
 from ...schema.schema import Schema
 from .. import arguments
+from ..nodes.node import Node
+from ..nodes.planning import Site
 from ..tree.dataset import Dataset
-from ..tree.node import Node
-from ..tree.planning import Site
 from . import sampling
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -82,8 +83,10 @@ class FileDataset(Dataset):
 
         def lower(site: Site) -> Operator:
             order = None if mixing is Mixing.NONE else site.order()
-            share = Share(current(), order, count, number, equal_rows, limit or ENDLESS, not asked)
-            return plan(site.name, share, mixing)
+            shard = FileShard(
+                current(), order, count, number, equal_rows, limit or ENDLESS, not asked
+            )
+            return plan(site.name, shard, mixing)
 
         order = {
             "num_samples": limit or None,

@@ -9,22 +9,22 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...engine.draws import RowScope
-from ...engine.execution.task import Workers
 from ...engine.operators.base import Operator
 from ...engine.operators.order import Take
 from ...engine.operators.sources.items import Indices, ItemSource
 from ...engine.operators.sources.iterables import IterableSource, Passes
 from ...engine.operators.sources.rows import RowFormat
 from ...engine.operators.user_code import label_of, user_error
+from ...engine.runtime.draws import RowScope
+from ...engine.runtime.task import Workers
 from ...schema.column import ColumnSpec
 from ...schema.errors import SchemaError, as_pipeline_error
 from ...schema.schema import Schema
 from ...schema.types import DType, to_dtype
 from .. import arguments
+from ..nodes.node import Node
+from ..nodes.planning import Site, plan_of
 from ..tree.dataset import Dataset
-from ..tree.node import Node
-from ..tree.planning import Site, plan_of
 from .sampling import Sampling, sampling
 
 _KIND = "GeneratorDataset"

@@ -13,11 +13,11 @@ from ...engine.operators.base import ENDLESS, Operator
 from ...engine.operators.order import Take
 from ...schema.types import Array
 from .. import arguments
+from ..nodes.node import Node
+from ..nodes.planning import Site
 from ..samplers import DistributedSampler, RandomSampler, Sampler, SequentialSampler, SubsetSampler
 from ..samplers.base import Choice, Input, iterable_choice, limit, lineage
 from ..samplers.fixed import as_indices
-from ..tree.node import Node
-from ..tree.planning import Site
 
 # From here through `sampling` and the source's constructor to the user's line.
 _USER_FRAME = 4

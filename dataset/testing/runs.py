@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ...engine import iterators
 from .. import arguments, config
+from ..nodes.planning import plan_of
 from ..tree.dataset import Dataset
-from ..tree.planning import plan_of
 from .differences import Row, row_difference
 
 Pipeline: TypeAlias = "Dataset | Callable[[], Dataset]"

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from hypothesis import currently_in_test_context, note
 from hypothesis import strategies as st
 
-from ...engine.draws import rng
+from ...engine.runtime.draws import rng
 from ...schema.schema import Schema
+from ..nodes.planning import plan_of
 from ..sources.generator import GeneratorDataset
 from ..tree.dataset import Dataset, mix
-from ..tree.planning import plan_of
 from . import values
 from .differences import brief
 

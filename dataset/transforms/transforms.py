@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...engine import conversions
 from ...engine.blocks.columns import Column
-from ...engine.draws import Draws
-from ...engine.transform import Chain, Transform
+from ...engine.operators.transform import Chain, Transform
+from ...engine.runtime.draws import Draws
+from ...engine.transforms import conversions
 from ...schema.types import to_dtype
 from .. import arguments
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from ...engine.operators.batching.batch import BatchInfo
 from .. import arguments
 from ..nodes import batching, by_length, columns
+from ..nodes.node import Node, Tree
 from ..nodes.padding import stacking
-from .node import Node, Tree
 
 if TYPE_CHECKING:
     from .dataset import Dataset

@@ -10,9 +10,9 @@ from ...schema.schema import Schema
 from .. import arguments
 from ..nodes import columns as column_nodes
 from ..nodes import combine, functions, order
+from ..nodes.node import Node
 from ..nodes.split import split
 from .batching import Batching
-from .node import Node
 from .reading import Reading
 
 if TYPE_CHECKING:

@@ -11,20 +11,20 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...engine import questions
-from ...engine.delivery import Delivery
-from ...engine.draws import ambient_key
-from ...engine.explain import describe_plan
+from ...engine.delivery.delivery import Delivery
 from ...engine.iterators import Iterator
 from ...engine.operators.base import ENDLESS, Operator, UnknownLength
 from ...engine.outputs import NumpyOutput, Output, TensorOutput
+from ...engine.planning import questions
+from ...engine.planning.explain import describe_plan
+from ...engine.runtime.draws import ambient_key
 from ...schema.column import spec_of
 from ...schema.errors import PipelineError, SchemaError
 from ...schema.schema import Schema, schema_of
 from .. import arguments, config
 from ..nodes import columns as column_nodes
-from .node import Tree
-from .planning import plan_of
+from ..nodes.node import Tree
+from ..nodes.planning import plan_of
 
 _ROWS_FOR_ESTIMATE = 10
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.blocks.columns import Column
-from ...engine.draws import Draws
+from ...engine.runtime.draws import Draws
 from ...engine.vision import boxes, painting
 from ...engine.vision.images import Images, rendered
 from ...engine.vision.transform import ImageTransform

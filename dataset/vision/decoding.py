@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...engine.blocks.columns import Column
-from ...engine.draws import Draws
+from ...engine.runtime.draws import Draws
 from ...engine.vision.images import Images
 from ...engine.vision.transform import ImageTransform
 from .. import arguments

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...engine.blocks.columns import Column
-from ...engine.draws import Draws
+from ...engine.runtime.draws import Draws
 from ...engine.vision import boxes
 from ...engine.vision.images import Images
 from ...engine.vision.transform import ImageTransform

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from ...engine.blocks import columns as column_math
 from ...engine.blocks.block import Block
-from ...engine.formats.base import Draft
+from ...engine.files import Draft
 from ...schema.errors import SchemaError
 from ...schema.schema import Schema
 from .. import arguments

@@ -9,23 +9,23 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import reduce
 from typing import Any
 
-from ...engine import questions
 from ...engine.blocks.block import Block
-from ...engine.delivery import choose_seed
-from ...engine.execution.lap import Lap
-from ...engine.execution.runtime import Runtime
-from ...engine.formats.base import Draft
+from ...engine.delivery.delivery import choose_seed
+from ...engine.files import Draft
 from ...engine.formats.record.inference import typed, with_dims
 from ...engine.formats.record.layout import widened
 from ...engine.operators.base import UnknownLength
-from ...engine.plan import Plan
+from ...engine.planning import questions
+from ...engine.planning.plan import Plan
+from ...engine.runtime.context import PassContext
+from ...engine.runtime.runtime import Runtime
 from ...schema.errors import PipelineError, as_pipeline_error
 from ...schema.schema import schema_of
 from .. import arguments, config
+from ..nodes.node import Tree
+from ..nodes.planning import plan_of
 from ..sources.files import as_options
 from ..sources.record import RecordDataset
-from ..tree.node import Tree
-from ..tree.planning import plan_of
 from .base import Writer
 from .record import RecordWriter
 from .tfrecord import TFRecordWriter
@@ -85,8 +85,8 @@ def first_epoch(plan: Plan) -> Iterator[Iterator[Block]]:
     """The blocks that a new iterator would deliver, with their faults."""
     settings = config._current()
     with closing(Runtime(settings)) as runtime:
-        lap = Lap(runtime, choose_seed(settings, plan))
-        yield (piece.block for piece in plan.prepared(settings)[0].open(lap, {}))
+        context = PassContext(runtime, choose_seed(settings, plan))
+        yield (piece.block for piece in plan.prepared(settings)[0].open(context, {}))
 
 
 def _names(file_name: object, count: int) -> list[str]:

@@ -17,9 +17,9 @@ from typing import Any
 
 import numpy as np
 
-from ..execution.task import Workers
-from ..formats.base import File
+from ..files import File
 from ..operators.sources.iterables import Passes
+from ..runtime.task import Workers
 from .variables import ATOMS, is_setting, names_in, settings_among
 
 _PACKAGE = __name__.partition(".")[0]

@@ -19,19 +19,19 @@ from ...schema.types import Array
 from ..blocks import cells
 from ..blocks import columns as column_math
 from ..blocks.block import Block, placeholders
-from ..execution.lap import Lap
-from ..execution.task import Place, Stage
-from ..execution.work import Work
-from ..formats.base import Draft
-from ..formats.base.catalog import Catalog
-from ..formats.base.operators import FileSource, IndexedFiles
-from ..formats.base.share import Share
-from ..formats.base.storage.local import LocalFile
+from ..files import Draft
+from ..files.catalog import Catalog
+from ..files.operators import FileSource, IndexedFiles
+from ..files.shard import FileShard
 from ..formats.record.builder import Builder
 from ..formats.record.format import RecordFormat
 from ..formats.record.inference import raise_first_fault, typed
 from ..operators.base import Operator, walk
-from ..plan import Plan
+from ..planning.plan import Plan
+from ..runtime.context import PassContext
+from ..runtime.task import Place, Stage
+from ..runtime.work import Work
+from ..storage.local import LocalFile
 from . import identity
 
 
@@ -116,7 +116,7 @@ class Disk(Store):
         if self._catalog is None or self._catalog.files != [file]:
             self._catalog = Catalog("cache", [file], RecordFormat(), None)
         try:
-            return IndexedFiles(name, (), Share(self._catalog), self._catalog.format, "")
+            return IndexedFiles(name, (), FileShard(self._catalog), self._catalog.format, "")
         except CorruptRecordError as damage:
             warnings.warn(f"The cache is damaged, and will be made again: {damage}.", stacklevel=2)
         with suppress(FileNotFoundError):
@@ -152,11 +152,11 @@ class _Held(Operator):
             self, block=self.block.select([n for n in self.block.columns if n in wanted])
         )
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         return min(limit, len(self.block))
 
-    def take(self, positions: Array, lap: Lap) -> Work:
-        return lap.work(self.stages[0], args=(positions,))
+    def take(self, positions: Array, context: PassContext) -> Work:
+        return context.work(self.stages[0], args=(positions,))
 
 
 def _joined(parts: list[column_math.Column]) -> column_math.Column:

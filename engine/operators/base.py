@@ -1,6 +1,6 @@
 """What every operator answers.
 
-An operator is a frozen description; all that changes while it runs lives in the lap or in a
+An operator is a frozen description; all that changes while it runs lives in the context or in a
 generator. An indexed one answers `reach` and `take`. Any other implements `stream`. Consumers call
 `open`, which serves both.
 """
@@ -18,11 +18,11 @@ from ...schema.column import ColumnSpec
 from ...schema.errors import SchemaError, as_pipeline_error
 from ...schema.types import Array
 from ..blocks.block import Block
-from ..execution.lap import Lap, Purpose
-from ..execution.lookahead import ahead
-from ..execution.meter import Section
-from ..execution.task import Stage
-from ..execution.work import Work
+from ..runtime.context import PassContext, Purpose
+from ..runtime.lookahead import ahead
+from ..runtime.meter import Section
+from ..runtime.task import Stage
+from ..runtime.work import Work
 
 # A position in a stream, as JSON. `{}` is the start, and "at" counts the rows that came out.
 State: TypeAlias = dict[str, Any]
@@ -114,14 +114,14 @@ class Operator:
         """This operator, doing less work if it can since only `wanted` columns are used."""
         return self
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         """The smaller of `limit` and the length, found with as little work as possible."""
         if self.endless and limit >= ENDLESS:
             return limit
-        if lap.purpose is Purpose.LENGTH:
+        if context.purpose is Purpose.LENGTH:
             raise UnknownLength(self.name)
         count = 0
-        for piece in self.open(lap, {}) if limit else ():
+        for piece in self.open(context, {}) if limit else ():
             for fault in piece.block.faults:
                 if fault.column is None and count + fault.row < limit:
                     raise fault.error
@@ -130,22 +130,22 @@ class Operator:
                 break
         return min(count, limit)
 
-    def take(self, positions: Array, lap: Lap) -> Work:
+    def take(self, positions: Array, context: PassContext) -> Work:
         """The rows at one or more int64 positions, all below a `reach`, in any order."""
         raise NotImplementedError
 
-    def stream(self, lap: Lap, state: State) -> Stream:
+    def stream(self, context: PassContext, state: State) -> Stream:
         """The rows that follow `state`. Each `After` is only asked about 1 row or more."""
         raise NotImplementedError
 
-    def open(self, lap: Lap, state: State) -> Iterator[Piece]:
+    def open(self, context: PassContext, state: State) -> Iterator[Piece]:
         """The rows that follow `state`, in non-empty pieces, timed and with errors named."""
-        stream = self._scan(lap, state) if self.indexed else self.stream(lap, state)
-        lap.runtime.open_streams.add(stream)
+        stream = self._scan(context, state) if self.indexed else self.stream(context, state)
+        context.runtime.open_streams.add(stream)
         at, prepares = state.get("at", 0), self.indexed and bool(self.inputs)
         while True:
-            lap.runtime.ensure_open()
-            with Section(lap.runtime.meter, self.name, prepares) as section:
+            context.runtime.ensure_open()
+            with Section(context.runtime.meter, self.name, prepares) as section:
                 try:
                     block, after = next(stream)
                 except StopIteration:
@@ -173,19 +173,19 @@ class Operator:
             message = f"two columns would have this name, in {list(self.columns)}; rename one"
             raise SchemaError(message, stage=self.name, column=name)
 
-    def _scan(self, lap: Lap, state: State) -> Stream:
-        pace = lap.runtime.pace(self.name)
+    def _scan(self, context: PassContext, state: State) -> Stream:
+        sizer = context.runtime.sizer(self.name)
 
         def requests(at: int) -> Iterator[tuple[Work, After]]:
             most = ENDLESS
             while True:
-                rows = min(pace.horizon, most)
+                rows = min(sizer.horizon, most)
                 try:
-                    stop = self.reach(at + rows, lap)
+                    stop = self.reach(at + rows, context)
                     if stop <= at:
                         return
-                    stop = at + pace.share_of(stop - at)
-                    work = self.take(np.arange(at, stop), lap)
+                    stop = at + sizer.share_of(stop - at)
+                    work = self.take(np.arange(at, stop), context)
                 except Exception:
                     if rows == 1:
                         raise
@@ -195,7 +195,7 @@ class Operator:
                 yield work, stateless
                 at = stop
 
-        return ahead(requests(state.get("at", 0)), lap, pace)
+        return ahead(requests(state.get("at", 0)), context, sizer)
 
 
 def walk(root: Operator) -> Iterator[Operator]:

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from ...schema.types import Array
 from ..blocks.block import Block
-from ..execution.lap import Lap
-from ..execution.work import Work
+from ..runtime.context import PassContext
+from ..runtime.work import Work
 from .base import Operator
 from .rowwise import RowWise
 
@@ -35,9 +35,9 @@ class Deferring(Operator):
     def feeder(self) -> Operator:
         return self.deferred[0].source if self.deferred else self.source
 
-    def catch_up(self, block: Block, ordinals: Array, lap: Lap) -> Work:
+    def catch_up(self, block: Block, ordinals: Array, context: PassContext) -> Work:
         first, *others = self.deferred
-        work = first.apply(block, ordinals, lap)
+        work = first.apply(block, ordinals, context)
         for operator in others:
-            work = operator.apply(work, ordinals, lap)
+            work = operator.apply(work, ordinals, context)
         return work

@@ -8,7 +8,7 @@ from functools import partial
 
 from ...schema.errors import PipelineError
 from ..blocks.block import Block
-from ..execution.lap import Lap
+from ..runtime.context import PassContext
 from .base import ENDLESS, After, Operator, Piece, State
 
 
@@ -18,10 +18,10 @@ class Feed:
     `at` is the next row's ordinal, and `mark()` the state just before that row.
     """
 
-    def __init__(self, operator: Operator, lap: Lap, state: State) -> None:
+    def __init__(self, operator: Operator, context: PassContext, state: State) -> None:
         self.at: int = state.get("at", 0)
         self.mark: Callable[[], State] = state.copy
-        self._pieces = operator.open(lap, state)
+        self._pieces = operator.open(context, state)
         self._ready: deque[Piece] = deque()
         self._read: int = self.at
         self._error: PipelineError | None = None

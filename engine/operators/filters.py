@@ -16,12 +16,12 @@ from ...schema.errors import PipelineError, SchemaError
 from ...schema.types import Array
 from ..blocks import cells
 from ..blocks.block import Block
-from ..draws import Draws
-from ..execution.lap import DrawSite, Lap
-from ..execution.lookahead import ahead
-from ..execution.runtime import Skipped
-from ..execution.task import Stage, Workers
-from ..execution.work import Work
+from ..runtime.context import DrawSite, PassContext
+from ..runtime.draws import Draws
+from ..runtime.lookahead import ahead
+from ..runtime.runtime import Skipped
+from ..runtime.task import Stage, Workers
+from ..runtime.work import Work
 from .base import After, Operator, Piece, State, Stream
 from .feed import Feed
 from .user_code import call_rows, survivors
@@ -60,20 +60,23 @@ class Filter(Operator):
     def narrowed(self, wanted: frozenset[str]) -> Operator:
         return replace(self, input_columns=self.reads)
 
-    def stream(self, lap: Lap, state: State) -> Stream:
+    def stream(self, context: PassContext, state: State) -> Stream:
         self.check()
-        feed, pace = Feed(self.source, lap, state.get("input", {})), lap.runtime.pace(self.name)
+        feed, sizer = (
+            Feed(self.source, context, state.get("input", {})),
+            context.runtime.sizer(self.name),
+        )
 
         def requests() -> Iterator[tuple[Work, Piece]]:
-            while piece := feed.pull(pace.rows):
+            while piece := feed.pull(sizer.rows):
                 block = piece.block.using(self.reads)
-                args = (Draws(lap.key(self.site), piece.ordinals),)
-                work = lap.work(
+                args = (Draws(context.key(self.site), piece.ordinals),)
+                work = context.work(
                     self.stages[0], block.select(self.reads), args=args, ordinals=piece.ordinals
                 )
                 yield work, piece._replace(block=block)
 
-        for verdicts, piece in ahead(requests(), lap, pace):
+        for verdicts, piece in ahead(requests(), context, sizer):
             rows = np.flatnonzero(np.asarray(verdicts.columns["keep"]))
             yield piece.block.with_faults(verdicts.faults).take(rows), keeping(piece.after, rows)
 
@@ -105,8 +108,8 @@ class SkipErrors(Operator):
 
     limit: int | None
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        feed = Feed(self.source, lap, state.get("input", {}))
+    def stream(self, context: PassContext, state: State) -> Stream:
+        feed = Feed(self.source, context, state.get("input", {}))
         count, in_a_row = feed.at - state.get("at", 0), 0
         for block, _, after in feed:
             errors = {fault.row: fault.error for fault in reversed(block.faults)}
@@ -117,7 +120,7 @@ class SkipErrors(Operator):
                 in_a_row = in_a_row + 1 if row == start else 1
                 start, count = row + 1, count + 1
                 self._permit(errors[row], count, in_a_row)
-                self._report(errors[row], count, lap)
+                self._report(errors[row], count, context)
             in_a_row *= start == len(block)
             yield block.slice(start, len(block)), keeping(after, np.arange(start, len(block)))
 
@@ -138,11 +141,11 @@ class SkipErrors(Operator):
             column=error.column,
         ) from error
 
-    def _report(self, error: PipelineError, count: int, lap: Lap) -> None:
+    def _report(self, error: PipelineError, count: int, context: PassContext) -> None:
         if error.__cause__ is not None:
             # The report outlives the block, and must not keep it in memory.
             traceback.clear_frames(error.__cause__.__traceback__)
-        lap.runtime.skipped.append(Skipped(error, lap.epoch, count))
+        context.runtime.skipped.append(Skipped(error, context.epoch, count))
         if count <= _MOST_WARNINGS:
             more = " (see the iterator's skipped() for further ones)" * (count == _MOST_WARNINGS)
             message = f"{self.name} dropped failed row {count} of this pass{more}: {error}"

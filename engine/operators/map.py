@@ -15,13 +15,13 @@ from ..blocks import cells
 from ..blocks import columns as column_math
 from ..blocks.block import Block, placeholders, spread
 from ..blocks.columns import Column
-from ..draws import Draws
-from ..execution.lap import DrawSite, Lap
-from ..execution.task import Place, Stage, Workers
-from ..execution.work import Work
-from ..transform import Transform
+from ..runtime.context import DrawSite, PassContext
+from ..runtime.draws import Draws
+from ..runtime.task import Place, Stage, Workers
+from ..runtime.work import Work
 from .base import Operator
 from .rowwise import RowWise
+from .transform import Transform
 from .user_code import Failures, call_rows, label_of, survivors, values_by_key
 
 # Between stages, the values of a chain travel under names that no column can have.
@@ -102,10 +102,10 @@ class Map(RowWise):
         # The defaults go by position, which would shift once the input is narrowed.
         return replace(self, input_columns=self.reads, output_columns=self.writes)
 
-    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
+    def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
         for stage, steps in self._chain:
-            keys = [[lap.key(site) for site in step.sites] for step in steps]
-            rows = lap.work(stage, rows, args=(ordinals, keys), ordinals=ordinals)
+            keys = [[context.key(site) for site in step.sites] for step in steps]
+            rows = context.work(stage, rows, args=(ordinals, keys), ordinals=ordinals)
         assert isinstance(rows, Work)
         return rows
 

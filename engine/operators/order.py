@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ import numpy as np
 from ...schema.errors import PipelineError
 from ...schema.types import Array
 from ..blocks.block import Block
-from ..execution.lap import DrawSite, Lap
-from ..execution.lookahead import ahead
-from ..execution.task import Place, Stage
-from ..execution.work import Work
 from ..kernels import hashing
+from ..runtime.context import PassContext
+from ..runtime.lookahead import ahead
+from ..runtime.task import Place, Stage
+from ..runtime.work import Work
 from .base import ENDLESS, After, Operator, State, Stream
 from .deferring import Deferring
 from .feed import Feed, holding
@@ -39,15 +39,15 @@ class Reorder(Operator):
     def needs(self, wanted: frozenset[str]) -> Iterable[str]:
         return wanted
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        return self.source.reach(limit, lap)
+    def reach(self, limit: int, context: PassContext) -> int:
+        return self.source.reach(limit, context)
 
-    def locate(self, positions: Array, lap: Lap) -> Array:
+    def locate(self, positions: Array, context: PassContext) -> Array:
         """The input's positions for these positions of the output."""
         return positions
 
-    def take(self, positions: Array, lap: Lap) -> Work:
-        return self.source.take(self.locate(positions, lap), lap)
+    def take(self, positions: Array, context: PassContext) -> Work:
+        return self.source.take(self.locate(positions, context), context)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,11 +58,11 @@ class Take(Reorder):
     def endless(self) -> bool:
         return False
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        return self.source.reach(min(limit, self.count), lap)
+    def reach(self, limit: int, context: PassContext) -> int:
+        return self.source.reach(min(limit, self.count), context)
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        feed = Feed(self.source, lap, state)
+    def stream(self, context: PassContext, state: State) -> Stream:
+        feed = Feed(self.source, context, state)
         while feed.at < self.count and (piece := feed.pull(self.count - feed.at)):
             yield piece.block, piece.after
 
@@ -74,19 +74,22 @@ class Stride(Reorder, Deferring):
     first: int
     step: int
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        rows = self.source.reach(self.first + (limit - 1) * self.step + 1, lap) if limit else 0
+    def reach(self, limit: int, context: PassContext) -> int:
+        rows = self.source.reach(self.first + (limit - 1) * self.step + 1, context) if limit else 0
         return max(0, -((self.first - rows) // self.step))
 
-    def locate(self, positions: Array, lap: Lap) -> Array:
+    def locate(self, positions: Array, context: PassContext) -> Array:
         located: Array = self.first + positions * self.step
         return located
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        feed, pace = Feed(self.feeder, lap, state.get("input", {})), lap.runtime.pace(self.name)
+    def stream(self, context: PassContext, state: State) -> Stream:
+        feed, sizer = (
+            Feed(self.feeder, context, state.get("input", {})),
+            context.runtime.sizer(self.name),
+        )
 
         def selections() -> Iterable[tuple[Block, Array, After]]:
-            while piece := feed.pull(pace.rows * self.step if self.deferred else ENDLESS):
+            while piece := feed.pull(sizer.rows * self.step if self.deferred else ENDLESS):
                 behind = self.first - piece.start
                 rows = np.arange(max(behind, behind % self.step), len(piece.block), self.step)
                 if len(rows):
@@ -94,7 +97,9 @@ class Stride(Reorder, Deferring):
 
         if not self.deferred:
             return ((block, after) for block, _, after in selections())
-        return ahead(((self.catch_up(b, o, lap), after) for b, o, after in selections()), lap, pace)
+        return ahead(
+            ((self.catch_up(b, o, context), after) for b, o, after in selections()), context, sizer
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,48 +113,14 @@ class EvenShard(Reorder):
     shard_id: int
     contiguous: bool = False
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        return -(-self.source.reach(limit * self.count, lap) // self.count)
+    def reach(self, limit: int, context: PassContext) -> int:
+        return -(-self.source.reach(limit * self.count, context) // self.count)
 
-    def locate(self, positions: Array, lap: Lap) -> Array:
-        total = self.source.reach(ENDLESS, lap)
+    def locate(self, positions: Array, context: PassContext) -> Array:
+        total = self.source.reach(ENDLESS, context)
         step, gap = (1, -(-total // self.count)) if self.contiguous else (self.count, 1)
         located: Array = (positions * step + self.shard_id * gap) % total
         return located
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Shuffle(Reorder):
-    """Permutes consecutive windows of rows. A window of `ENDLESS` rows is a global shuffle."""
-
-    window: int
-    site: DrawSite
-
-    @cached_property
-    def varies(self) -> bool:
-        return True
-
-    def locate(self, positions: Array, lap: Lap) -> Array:
-        window_end = (int(positions.max()) // self.window + 1) * self.window
-        total = self.source.reach(window_end, lap)
-        return hashing.permute(lap.key(self.site), positions, self.window, total)
-
-    def stream(self, lap: Lap, state: State) -> Stream:
-        feed, pace = Feed(self.source, lap, state.get("input", {})), lap.runtime.pace(self.name)
-        at = state.get("at", 0)
-        while piece := feed.gather_groups(self.window):
-            block = piece.block
-            # A large window goes out in parts, so that it is never held twice.
-            step = max(1, len(block) * pace.most_bytes // max(block.nbytes, 1))
-            while at < feed.at:
-                positions = np.arange(at, min(at + step, feed.at))
-                rows = hashing.permute(lap.key(self.site), positions, self.window, feed.at)
-                after = partial(self._state, piece.after, at - piece.start)
-                yield block.take(rows - piece.start), after
-                at += len(rows)
-
-    def _state(self, after: After, offset: int, rows: int) -> State:
-        return {"input": after((offset + rows) // self.window * self.window)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,21 +133,21 @@ class Part(Reorder):
     seed: int
     randomize: bool
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        found = self.source.reach(ENDLESS, self._held_still(lap))
+    def reach(self, limit: int, context: PassContext) -> int:
+        found = self.source.reach(ENDLESS, self._held_still(context))
         if found != self.total:
             raise PipelineError(f"the input had {self.total} rows when it was split, now {found}")
         return min(limit, self.count)
 
-    def take(self, positions: Array, lap: Lap) -> Work:
+    def take(self, positions: Array, context: PassContext) -> Work:
         positions = positions + self.first
         if self.randomize:
             key = hashing.combine(self.seed, 0)
             positions = hashing.permute(key, positions, self.total, self.total)
-        return self.source.take(positions, self._held_still(lap))
+        return self.source.take(positions, self._held_still(context))
 
-    def _held_still(self, lap: Lap) -> Lap:
-        return lap._replace(fixed_order=hashing.combine(self.seed, 1))
+    def _held_still(self, context: PassContext) -> PassContext:
+        return context._replace(fixed_order=hashing.combine(self.seed, 1))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -192,26 +163,28 @@ class Repeat(Reorder):
     def endless(self) -> bool:
         return self.count is None or self.source.endless
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         if self.count is None and limit >= ENDLESS and not self.indexed:
             return limit
-        rows = self.source.reach(limit, lap)
+        rows = self.source.reach(limit, context)
         return min(limit, rows * (self.count or limit))
 
-    def take(self, positions: Array, lap: Lap) -> Work:
-        passes, within = np.divmod(positions, self.source.reach(int(positions.max()) + 1, lap))
+    def take(self, positions: Array, context: PassContext) -> Work:
+        passes, within = np.divmod(positions, self.source.reach(int(positions.max()) + 1, context))
         if not self.source.varies:
-            return self.source.take(within, lap)
+            return self.source.take(within, context)
         parts, order = grouped(passes, within)
-        works = [self.source.take(rows, lap.branch(self.level, number)) for number, rows in parts]
-        return works[0] if len(works) == 1 else lap.work(self._merge, *works, args=(order,))
+        works = [
+            self.source.take(rows, context.branch(self.level, number)) for number, rows in parts
+        ]
+        return works[0] if len(works) == 1 else context.work(self._merge, *works, args=(order,))
 
-    def stream(self, lap: Lap, state: State) -> Stream:
+    def stream(self, context: PassContext, state: State) -> Stream:
         resumed = state.get("input", {})
         for number in itertools.count(state.get("pass", 0)):
             if number == self.count:
                 return
-            feed = Feed(self.source, lap.branch(self.level, number), resumed)
+            feed = Feed(self.source, context.branch(self.level, number), resumed)
             for piece in feed:
                 yield piece.block, holding(piece.after, **{"pass": number})
             if feed.at == 0 and self.count is None:

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...schema.types import Array
-from ..execution.lap import Lap
-from ..execution.meter import Section
-from ..execution.watch import POLL_SECONDS, Watch
-from ..execution.work import Work
-from ..executors.pump import Pump
-from ..executors.threads import ThreadExecutor
+from ..runtime.context import PassContext
+from ..runtime.meter import Section
+from ..runtime.watch import POLL_SECONDS, Watch
+from ..runtime.work import Work
+from ..runtime.workers.pump import Pump
+from ..runtime.workers.threads import ThreadExecutor
 from .base import Piece, State
 from .order import Reorder
 
@@ -28,19 +28,19 @@ class Prefetch(Reorder):
     def remark(self) -> str:
         return "what is below runs on a background thread"
 
-    def take(self, positions: Array, lap: Lap) -> Work:
-        if lap.runtime.settings.executor != "inline":
-            thread = lap.runtime.own((Prefetch, self.name), lambda: ThreadExecutor(1))
-            lap = lap._replace(in_background=True, caller=thread)
-        return self.source.take(positions, lap)
+    def take(self, positions: Array, context: PassContext) -> Work:
+        if context.runtime.settings.executor != "inline":
+            thread = context.runtime.own((Prefetch, self.name), lambda: ThreadExecutor(1))
+            context = context._replace(in_background=True, caller=thread)
+        return self.source.take(positions, context)
 
-    def open(self, lap: Lap, state: State) -> Iterator[Piece]:
-        if lap.runtime.settings.executor == "inline":
-            return self.source.open(lap, state)
-        return self._pumped(lap._replace(in_background=True), state)
+    def open(self, context: PassContext, state: State) -> Iterator[Piece]:
+        if context.runtime.settings.executor == "inline":
+            return self.source.open(context, state)
+        return self._pumped(context._replace(in_background=True), state)
 
-    def _pumped(self, lap: Lap, state: State) -> Iterator[Piece]:
-        runtime, key = lap.runtime, object()
+    def _pumped(self, context: PassContext, state: State) -> Iterator[Piece]:
+        runtime, key = context.runtime, object()
         rows, watch = self.rows or runtime.settings.prefetch_size, Watch(runtime)
         waiting_bytes: deque[int] = deque()
 
@@ -52,7 +52,7 @@ class Prefetch(Reorder):
             return max(min(0.5, len(piece.block) / rows), by_bytes)
 
         def start() -> Pump[Piece]:
-            return Pump(lambda: self.source.open(lap, state), 1, share_of_capacity)
+            return Pump(lambda: self.source.open(context, state), 1, share_of_capacity)
 
         pump = runtime.own(key, start)
         try:

@@ -14,10 +14,10 @@ from ...schema.errors import SchemaError
 from ...schema.types import Array
 from ..blocks import columns as column_math
 from ..blocks.block import Block, Fault
-from ..execution.lap import Lap
-from ..execution.lookahead import ahead
-from ..execution.task import Place, Stage, Workers
-from ..execution.work import Work
+from ..runtime.context import PassContext
+from ..runtime.lookahead import ahead
+from ..runtime.task import Place, Stage, Workers
+from ..runtime.work import Work
 from .base import ENDLESS, Operator, State, Stream
 from .feed import Feed
 
@@ -30,7 +30,7 @@ _BUILT_IN_TASKS = 12
 class RowWise(Operator):
     """Stays indexed on indexed input, so only the rows that are asked for pass through it."""
 
-    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
+    def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
         """The output for the input rows that have these ordinals."""
         raise NotImplementedError
 
@@ -42,36 +42,36 @@ class RowWise(Operator):
     def varies(self) -> bool:
         return self.source.varies
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        return self.source.reach(limit, lap)
+    def reach(self, limit: int, context: PassContext) -> int:
+        return self.source.reach(limit, context)
 
-    def take(self, positions: Array, lap: Lap) -> Work:
+    def take(self, positions: Array, context: PassContext) -> Work:
         def whole(part: Array) -> Work:
-            return self.apply(self.source.take(part, lap), part, lap)
+            return self.apply(self.source.take(part, context), part, context)
 
-        return shared_among_workers(whole, positions, self, lap)
+        return shared_among_workers(whole, positions, self, context)
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        feed, pace = Feed(self.source, lap, state), lap.runtime.pace(self.name)
-        pieces = iter(lambda: feed.pull(pace.rows if self.stages else ENDLESS), None)
-        requests = ((self.apply(p.block, p.ordinals, lap), p.after) for p in pieces)
-        return ahead(requests, lap, pace)
+    def stream(self, context: PassContext, state: State) -> Stream:
+        feed, sizer = Feed(self.source, context, state), context.runtime.sizer(self.name)
+        pieces = iter(lambda: feed.pull(sizer.rows if self.stages else ENDLESS), None)
+        requests = ((self.apply(p.block, p.ordinals, context), p.after) for p in pieces)
+        return ahead(requests, context, sizer)
 
 
 def shared_among_workers(
-    take: Callable[[Array], Work], positions: Array, operator: Operator, lap: Lap
+    take: Callable[[Array], Work], positions: Array, operator: Operator, context: PassContext
 ) -> Work:
     """`take(positions)`, cut into several tasks if one would keep the other workers waiting."""
-    wanted = max((_tasks(stage, positions, lap) for stage in operator.stages), default=1)
+    wanted = max((_tasks(stage, positions, context) for stage in operator.stages), default=1)
     parts = min(len(positions), wanted)
     if parts < 2:
         return take(positions)
     join = Stage(f"{operator.name} (joining)", _join, Place.CALLER)
-    return lap.work(join, *map(take, np.array_split(positions, parts)))
+    return context.work(join, *map(take, np.array_split(positions, parts)))
 
 
-def _tasks(stage: Stage, positions: Array, lap: Lap) -> int:
-    executor, totals = lap.executor(stage), lap.runtime.meter.totals[stage.name]
+def _tasks(stage: Stage, positions: Array, context: PassContext) -> int:
+    executor, totals = context.executor(stage), context.runtime.meter.totals[stage.name]
     workers, is_user_code = executor.workers, isinstance(stage.place, Workers)
     if workers < 2 or not totals.task_rows:
         return workers if is_user_code else 1
@@ -101,8 +101,8 @@ class Project(RowWise):
     def narrowed(self, wanted: frozenset[str]) -> Operator:
         return replace(self, names=tuple(name for name in self.names if name in wanted))
 
-    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
-        return lap.work(self._stage, rows)
+    def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
+        return context.work(self._stage, rows)
 
     @cached_property
     def _stage(self) -> Stage:
@@ -130,8 +130,8 @@ class Rename(RowWise):
     def needs(self, wanted: frozenset[str]) -> Iterable[str]:
         return (name for name in self.source.columns if self.new_names.get(name, name) in wanted)
 
-    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
-        return lap.work(self._stage, rows)
+    def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
+        return context.work(self._stage, rows)
 
     @cached_property
     def _stage(self) -> Stage:
@@ -157,8 +157,8 @@ class Validate(RowWise):
     def check(self) -> None:
         self.require(spec.name for spec in self.specs)
 
-    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
-        return lap.work(self._stage, rows, args=(ordinals,))
+    def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
+        return context.work(self._stage, rows, args=(ordinals,))
 
     @cached_property
     def _stage(self) -> Stage:

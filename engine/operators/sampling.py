@@ -10,8 +10,8 @@ import numpy as np
 
 from ...schema.errors import PipelineError
 from ...schema.types import Array
-from ..draws import Draws
-from ..execution.lap import DrawSite, Lap
+from ..runtime.context import DrawSite, PassContext
+from ..runtime.draws import Draws
 from .base import ENDLESS
 from .order import Reorder, Stride
 
@@ -23,22 +23,22 @@ KEPT_PASSES = 8
 class StartAt(Stride):
     """A skip for which it is an error to leave no rows."""
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        if self.first and (rows := self.source.reach(self.first + 1, lap)) <= self.first:
+    def reach(self, limit: int, context: PassContext) -> int:
+        if self.first and (rows := self.source.reach(self.first + 1, context)) <= self.first:
             message = f"start_index is {self.first}, but there are only {rows} rows"
             raise PipelineError(message, stage=self.name)
-        return super().reach(limit, lap)
+        return super().reach(limit, context)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Subset(Reorder):
     indices: Array
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         return min(limit, len(self.indices))
 
-    def locate(self, positions: Array, lap: Lap) -> Array:
-        return within(self.indices[positions], self, lap)
+    def locate(self, positions: Array, context: PassContext) -> Array:
+        return within(self.indices[positions], self, context)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,14 +51,14 @@ class Drawn(Reorder):
     def varies(self) -> bool:
         return True
 
-    def uniform(self, positions: Array, lap: Lap) -> Array:
-        return Draws(lap.key(self.site), positions).uniform(1)[:, 0]
+    def uniform(self, positions: Array, context: PassContext) -> Array:
+        return Draws(context.key(self.site), positions).uniform(1)[:, 0]
 
-    def once_a_pass(self, choose: Callable[[Lap], Array], lap: Lap) -> Array:
+    def once_a_pass(self, choose: Callable[[PassContext], Array], context: PassContext) -> Array:
         """For choices that can only be made for all rows at once."""
-        key = lap.key(self.site)
+        key = context.key(self.site)
         if (chosen := self._choices.get(key)) is None:
-            chosen = self._choices[key] = choose(lap)
+            chosen = self._choices[key] = choose(context)
             for old in list(self._choices)[:-KEPT_PASSES]:
                 self._choices.pop(old, None)
         return chosen
@@ -73,8 +73,10 @@ class Drawn(Reorder):
 class Resample(Drawn):
     """As many draws as there are rows, with replacement."""
 
-    def locate(self, positions: Array, lap: Lap) -> Array:
-        return (self.uniform(positions, lap) * self.source.reach(ENDLESS, lap)).astype(np.int64)
+    def locate(self, positions: Array, context: PassContext) -> Array:
+        return (self.uniform(positions, context) * self.source.reach(ENDLESS, context)).astype(
+            np.int64
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,8 +87,8 @@ class Weighted(Drawn):
     replacement: bool
     count: int
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        rows, known = self.source.reach(ENDLESS, lap), len(self.weights)
+    def reach(self, limit: int, context: PassContext) -> int:
+        rows, known = self.source.reach(ENDLESS, context), len(self.weights)
         draws = min(rows, self.count)
         if known > rows:
             raise PipelineError(f"there are {known} weights, but only {rows} rows", stage=self.name)
@@ -98,10 +100,10 @@ class Weighted(Drawn):
             )
         return min(limit, draws)
 
-    def locate(self, positions: Array, lap: Lap) -> Array:
+    def locate(self, positions: Array, context: PassContext) -> Array:
         if self.replacement:
-            return np.searchsorted(self._bounds, self.uniform(positions, lap), side="right")
-        chosen: Array = self.once_a_pass(self._race, lap)[positions]
+            return np.searchsorted(self._bounds, self.uniform(positions, context), side="right")
+        chosen: Array = self.once_a_pass(self._race, context)[positions]
         return chosen
 
     @cached_property
@@ -110,9 +112,9 @@ class Weighted(Drawn):
         bounds: Array = sums / sums[-1]
         return bounds
 
-    def _race(self, lap: Lap) -> Array:
+    def _race(self, context: PassContext) -> Array:
         """Each row arrives after an exponential wait, at the rate of its weight; 0 comes last."""
-        waits = -np.log1p(-self.uniform(np.arange(len(self.weights)), lap))
+        waits = -np.log1p(-self.uniform(np.arange(len(self.weights)), context))
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.argsort(np.log(waits) - np.log(self.weights), kind="stable")
 
@@ -129,17 +131,17 @@ class PerClass(Drawn):
     classes: int | None
     shuffle: bool
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        return min(limit, len(self.once_a_pass(self._choose, lap)))
+    def reach(self, limit: int, context: PassContext) -> int:
+        return min(limit, len(self.once_a_pass(self._choose, context)))
 
-    def locate(self, positions: Array, lap: Lap) -> Array:
-        chosen: Array = self.once_a_pass(self._choose, lap)[positions]
+    def locate(self, positions: Array, context: PassContext) -> Array:
+        chosen: Array = self.once_a_pass(self._choose, context)[positions]
         return chosen
 
-    def _choose(self, lap: Lap) -> Array:
-        rows = np.arange(self.source.reach(ENDLESS, lap))
-        labels = self._labels_at(rows, lap)
-        row_draws, class_draws = Draws(lap.key(self.site), rows).uniform(2).T
+    def _choose(self, context: PassContext) -> Array:
+        rows = np.arange(self.source.reach(ENDLESS, context))
+        labels = self._labels_at(rows, context)
+        row_draws, class_draws = Draws(context.key(self.site), rows).uniform(2).T
         by_class = np.lexsort((row_draws, labels))
         _, starts, sizes = np.unique(labels[by_class], return_index=True, return_counts=True)
         order = np.argsort(class_draws[: len(sizes)]) if self.shuffle else np.arange(len(sizes))
@@ -147,17 +149,17 @@ class PerClass(Drawn):
         chosen: Array = by_class[starts[order] + np.arange(self.each) % sizes[order]]
         return chosen.ravel()
 
-    def _labels_at(self, positions: Array, lap: Lap) -> Array:
+    def _labels_at(self, positions: Array, context: PassContext) -> Array:
         operator = self.source
         while len(positions) and isinstance(operator, Reorder):
-            positions, operator = operator.locate(positions, lap), operator.source
+            positions, operator = operator.locate(positions, context), operator.source
         labels: Array = self.labels()[positions]
         return labels
 
 
-def within(indices: Array, sampler: Reorder, lap: Lap) -> Array:
+def within(indices: Array, sampler: Reorder, context: PassContext) -> Array:
     """The indices, unless one is not a row of the sampler's input."""
-    rows = sampler.source.reach(ENDLESS, lap)
+    rows = sampler.source.reach(ENDLESS, context)
     outside = (indices < 0) | (indices >= rows)
     if outside.any():
         message = f"the sampler's index {indices[outside][0]} is outside [0, {rows})"

@@ -14,8 +14,8 @@ import numpy as np
 
 from ...schema.errors import PipelineError, SchemaError
 from ...schema.types import Array
-from ..draws import Draws, RowScope
 from ..kernels.rows import RowCollector
+from ..runtime.draws import Draws, RowScope
 
 # The error of each row that failed, by its index among the rows tried.
 Failures: TypeAlias = dict[int, PipelineError]

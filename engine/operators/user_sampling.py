@@ -15,8 +15,8 @@ import numpy as np
 
 from ...schema.errors import PipelineError
 from ...schema.types import Array
-from ..draws import RowScope
-from ..execution.lap import DrawSite, Lap, Purpose
+from ..runtime.context import DrawSite, PassContext, Purpose
+from ..runtime.draws import RowScope
 from .base import ENDLESS, UnknownLength
 from .order import Reorder
 from .sampling import KEPT_PASSES, within
@@ -54,34 +54,34 @@ class UserOrder(Reorder):
     def remark(self) -> str:
         return "user code, on the thread that reads it"
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        if lap.purpose is not Purpose.LENGTH:
-            with self._run(lap).lock:
-                return self._pass(lap).reach(limit)
-        length = self.indices().length(self.source.reach(ENDLESS, lap))
+    def reach(self, limit: int, context: PassContext) -> int:
+        if context.purpose is not Purpose.LENGTH:
+            with self._run(context).lock:
+                return self._pass(context).reach(limit)
+        length = self.indices().length(self.source.reach(ENDLESS, context))
         if length is None:
             raise UnknownLength(self.name)
         return min(limit, length)
 
-    def locate(self, positions: Array, lap: Lap) -> Array:
-        with self._run(lap).lock:
-            return within(self._pass(lap).at(positions), self, lap)
+    def locate(self, positions: Array, context: PassContext) -> Array:
+        with self._run(context).lock:
+            return within(self._pass(context).at(positions), self, context)
 
-    def _run(self, lap: Lap) -> _Run:
+    def _run(self, context: PassContext) -> _Run:
         # The optimizer may split a shared operator in two, which must still share their passes.
-        return lap.runtime.note(
+        return context.runtime.note(
             self.site, lambda: _Run(self.indices(), {}, threading.Lock()), owner=self.indices
         )
 
-    def _pass(self, lap: Lap) -> _Pass:
-        indices, passes, _ = self._run(lap)
-        if lap.fixed_order is not None:
+    def _pass(self, context: PassContext) -> _Pass:
+        indices, passes, _ = self._run(context)
+        if context.fixed_order is not None:
             passes = self.held_still
-        key = lap.key(self.site)
+        key = context.key(self.site)
         if key not in passes:
-            rows, peek = self.source.reach(ENDLESS, lap), lap.purpose is Purpose.PEEK
-            passes[key] = _Pass(partial(indices.start, rows, lap.epoch, peek), key)
-            if len(passes) > KEPT_PASSES and lap.fixed_order is None:
+            rows, peek = self.source.reach(ENDLESS, context), context.purpose is Purpose.PEEK
+            passes[key] = _Pass(partial(indices.start, rows, context.epoch, peek), key)
+            if len(passes) > KEPT_PASSES and context.fixed_order is None:
                 del passes[next(iter(passes))]
         return passes[key]
 

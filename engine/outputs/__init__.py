@@ -10,8 +10,8 @@ import numpy as np
 from ...schema.tensor import Tensor
 from ..blocks import cells
 from ..blocks.block import Block
-from ..execution.runtime import Runtime
 from ..operators.base import Piece
+from ..runtime.runtime import Runtime
 
 
 class Output:

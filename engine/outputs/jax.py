@@ -16,9 +16,9 @@ from ...schema.types import Array
 from ..blocks import cells
 from ..blocks.block import Block
 from ..blocks.columns import Column
-from ..execution.runtime import Runtime
 from ..kernels.alignment import aligned_next
 from ..operators.base import Piece
+from ..runtime.runtime import Runtime
 from . import Output
 
 jax = import_extra("jax", "jax")

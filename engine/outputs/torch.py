@@ -15,10 +15,10 @@ from ...schema.types import Array
 from ..blocks import cells
 from ..blocks.block import Block
 from ..blocks.columns import Column
-from ..execution.runtime import Runtime
-from ..executors.future import Future
-from ..executors.threads import ThreadExecutor
 from ..operators.base import Piece
+from ..runtime.runtime import Runtime
+from ..runtime.workers.future import Future
+from ..runtime.workers.threads import ThreadExecutor
 from . import Output
 
 torch = import_extra("torch", "torch")

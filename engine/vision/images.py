@@ -19,7 +19,7 @@ from ..blocks import columns
 from ..blocks.columns import Column
 from ..kernels import pixels
 from . import codecs
-from .sources import Layout, Sources, checked_numbers
+from .sources import ImageLayout, Sources, checked_numbers
 
 # The numbers by which the pixel kernel knows them.
 NEAREST = 0
@@ -172,7 +172,7 @@ def map_arrays(column: Column, function: Callable[[Array], Array]) -> Array | li
 
 
 @lru_cache(maxsize=64)
-def _pixel(fill: tuple[int, ...], layout: Layout) -> Array:
+def _pixel(fill: tuple[int, ...], layout: ImageLayout) -> Array:
     count = layout.channel_count
     if count == 1 or len(set(fill)) == 1:
         fill = fill[:1] * count

@@ -16,7 +16,7 @@ class UnlikeImagesError(Exception):
     """The cells differ in more than height and width, so they must go one at a time."""
 
 
-class Layout(NamedTuple):
+class ImageLayout(NamedTuple):
     """A cell's type, and the parts of its shape before and after its height and width."""
 
     dtype: DType
@@ -31,7 +31,7 @@ class Layout(NamedTuple):
 class Sources(NamedTuple):
     cells: Array | list[Array]
     sizes: Array
-    layout: Layout
+    layout: ImageLayout
     encoded: bool = False
 
     @classmethod
@@ -48,7 +48,7 @@ class Sources(NamedTuple):
     @classmethod
     def of_files(cls, column: Column) -> Sources:
         files = [codecs.file_bytes(cell) for cell in columns.views(column)]
-        return cls(files, codecs.measure(files), Layout(np.dtype(np.uint8), (), (3,)), True)
+        return cls(files, codecs.measure(files), ImageLayout(np.dtype(np.uint8), (), (3,)), True)
 
 
 def checked_numbers(cell: Any) -> Array:
@@ -73,11 +73,11 @@ def checked_image(cell: Any) -> Array:
     return image
 
 
-def _examine(cell: Any) -> tuple[Layout, tuple[int, ...]]:
+def _examine(cell: Any) -> tuple[ImageLayout, tuple[int, ...]]:
     shape = checked_image(cell).shape
     if len(shape) == 2:
-        return Layout(cell.dtype, (), ()), shape
-    return Layout(cell.dtype, shape[:-3], shape[-1:]), shape[-3:-1]
+        return ImageLayout(cell.dtype, (), ()), shape
+    return ImageLayout(cell.dtype, shape[:-3], shape[-1:]), shape[-3:-1]
 
 
 def _packed(array: Array) -> Array:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from ..blocks import columns
 from ..blocks.columns import Column
-from ..draws import Draws
-from ..transform import Transform
+from ..operators.transform import Transform
+from ..runtime.draws import Draws
 from .images import Images, rendered
 from .sources import Sources, UnlikeImagesError
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from feedline.dataset import config
-from feedline.engine.settings import quota_in_cpus
+from feedline.engine.runtime.settings import quota_in_cpus
 
 
 @pytest.mark.parametrize(

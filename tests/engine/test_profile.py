@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import feedline.dataset as ds
-from feedline.engine.execution.meter import Meter, Section
+from feedline.engine.runtime.meter import Meter, Section
 
 PROCESSES = {"num_parallel_workers": 2, "python_multiprocessing": True}
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import feedline.dataset as ds
-from feedline.engine.execution import watch
+from feedline.engine.runtime import watch
 from tests.leaks import nothing_left
 from tests.processes import eventually, first_time
 

@@ -93,7 +93,7 @@ def test_a_hundred_epochs_leave_memory_descriptors_and_mappings_flat(tmp_path):
                 print(*usage())
     """
     early, late = np.array(output_of(tmp_path, script).split(), int).reshape(2, 4)
-    # Each epoch moves 4 MB in 4 parcels, so any leak would pass these by far.
+    # Each epoch moves 4 MB in 4 messages, so any leak would pass these by far.
     assert early[0] == late[0] == 3 and np.all(late - early <= [0, 4, 4, 24]), (early, late)
 
 

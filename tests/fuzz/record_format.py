@@ -110,8 +110,9 @@ def _places(entry):
 def _read(path, chance):
     import numpy as np
 
+    from feedline.engine import storage
     from feedline.engine.blocks import cells
-    from feedline.engine.formats.base import Pick, storage
+    from feedline.engine.files import Pick
     from feedline.engine.formats.record.format import RecordFormat
     from feedline.schema import Ragged
     from feedline.schema.column import mismatch

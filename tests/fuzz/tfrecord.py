@@ -28,11 +28,11 @@ for library in Path(sys.argv[1]).glob("*.so"):
 
 from feedline.engine.blocks import columns
 from feedline.engine.blocks.block import Origin
-from feedline.engine.formats.base import Records
-from feedline.engine.formats.base.storage.local import LocalFile
+from feedline.engine.files import Records
 from feedline.engine.formats.tfrecord.decoder import Decoder
 from feedline.engine.formats.tfrecord.frames import local_frames, stream_frames
 from feedline.engine.kernels.example import list_features
+from feedline.engine.storage.local import LocalFile
 from feedline.schema import CorruptRecordError, dtype
 from feedline.schema.column import ColumnSpec
 from tests.engine.formats.tfrecord import messages

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....engine.execution.task import Workers
 from ....engine.formats.images.folder import SPECS, ImageFolder, LabelledFiles, files_by_class
 from ....engine.operators.map import Map, Step
+from ....engine.runtime.task import Workers
 from ... import arguments
+from ...nodes.node import Node
 from ...tree.dataset import Dataset
-from ...tree.node import Node
 from ...vision import Decode
 from ..files import StorageOptions
 from ..sampling import sampling

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from ....engine.formats.base import storage
-from ....engine.formats.base.storage import urls
+from ....engine import storage
+from ....engine.storage import urls
 from ... import arguments
 from ..files import as_options
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....schema.errors import CorruptRecordError
 from ...blocks.block import Block
-from ..base import File
+from ...files import File
 from .table import TableFormat, rows_of
 
 _SIDE = 32

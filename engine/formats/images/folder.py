@@ -13,13 +13,14 @@ from ....schema import dtype, ragged
 from ....schema.column import ColumnSpec
 from ....schema.errors import PipelineError
 from ....schema.types import Array
+from ... import storage
 from ...blocks.block import Block, Origin
 from ...blocks.columns import Column
-from ...execution.lap import Lap
-from ...execution.task import Place, Stage
-from ...execution.work import Work
-from ..base import File, read_spans, storage
-from ..base.storage.parallel import REQUESTS_AT_ONCE, for_each
+from ...files import File, read_spans
+from ...runtime.context import PassContext
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
+from ...storage.parallel import REQUESTS_AT_ONCE, for_each
 from .source import ImageSource
 
 SPECS = (ColumnSpec("image", dtype.uint8, (-1,)), ColumnSpec("label", dtype.int32, ()))
@@ -71,13 +72,13 @@ class ImageFolder(ImageSource):
     def stages(self) -> tuple[Stage, ...]:
         return (Stage(self.name, partial(_read, self.columns), Place.BUILT_IN),)
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         return min(limit, len(self.files))
 
-    def take(self, positions: Array, lap: Lap) -> Work:
+    def take(self, positions: Array, context: PassContext) -> Work:
         files = [self.files[position] for position in positions.tolist()]
         labels = self.contents.labels[positions]
-        return lap.work(self.stages[0], args=(files, labels), ordinals=positions)
+        return context.work(self.stages[0], args=(files, labels), ordinals=positions)
 
 
 def _read(names: tuple[str, ...], files: list[File], labels: Array) -> Block:

@@ -12,8 +12,8 @@ import numpy as np
 from ....schema.errors import CorruptRecordError
 from ....schema.types import Array
 from ...blocks.block import Block
-from ..base import File
-from ..base.compression import GZIP_MAGIC, decompressed
+from ...files import File
+from ...files.compression import GZIP_MAGIC, decompressed
 from .table import TableFormat, rows_of
 
 _UNSIGNED_BYTES = b"\0\0\x08"

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from ....schema.column import ColumnSpec
 from ....schema.errors import PipelineError
+from ...files import File
 from ...operators.base import Operator
-from ..base import File
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,14 +16,15 @@ from ....schema import dtype
 from ....schema.column import ColumnSpec
 from ....schema.errors import CorruptRecordError
 from ....schema.types import Array
+from ... import storage
 from ...blocks.block import Block
-from ...execution.lap import Lap
-from ...execution.task import Place, Stage
-from ...execution.work import Work
+from ...files import File
+from ...files.errors import with_origin
+from ...files.records import origin_of
 from ...operators.base import ENDLESS
-from ..base import File, storage
-from ..base.context import with_origin
-from ..base.records import origin_of
+from ...runtime.context import PassContext
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
 from .source import ImageSource
 
 
@@ -119,11 +120,11 @@ class TableSource(ImageSource):
     def stages(self) -> tuple[Stage, ...]:
         return (Stage(self.name, self._rows_at, Place.LOCAL),)
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         return min(limit, len(self.table.rows(limit)))
 
-    def take(self, positions: Array, lap: Lap) -> Work:
-        return lap.work(self.stages[0], args=(positions,))
+    def take(self, positions: Array, context: PassContext) -> Work:
+        return context.work(self.stages[0], args=(positions,))
 
     def _rows_at(self, positions: Array) -> Block:
         return self.table.rows(0).select(self.columns).take(positions)

@@ -12,8 +12,8 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import CorruptRecordError, SchemaError, import_extra
 from ...blocks.block import Block, Fault, placeholders
 from ...blocks.columns import Column
-from ..base import File, Part, StreamFormat
-from ..base.operators import FILES_IN_GROUP
+from ...files import File, Part, StreamFormat
+from ...files.operators import FILES_IN_GROUP
 from . import cells
 from .leaves import Leaf, leaves_of
 

@@ -16,8 +16,8 @@ from ....schema.column import ColumnSpec, conform
 from ....schema.errors import CorruptRecordError, PipelineError, SchemaError
 from ....schema.schema import Schema
 from ....schema.types import type_name
+from ...files import Chunk, File
 from ...kernels.crc32c import crc32c
-from ..base import Chunk, File
 from .layout import CHECKSUM_BYTES, LENGTH, Dims, Group, Layout, Stored
 
 MAGIC = b"\x89FEED\r\n\x1a"

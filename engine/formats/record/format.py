@@ -15,7 +15,7 @@ from ....schema.types import Array
 from ...blocks import columns as column_math
 from ...blocks.block import Block, Fault, placeholders, spread
 from ...blocks.columns import Column
-from ..base import Chunk, ChunkFormat, File, Pick
+from ...files import Chunk, ChunkFormat, File, Pick
 from . import segments, streams
 from .footer import Segment, read_footer
 from .layout import Group, Layout

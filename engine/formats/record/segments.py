@@ -12,9 +12,9 @@ import numpy as np
 from ....schema import offsets
 from ....schema.ragged import Ragged
 from ....schema.types import Array
+from ...files import File, read_spans
 from ...kernels import pages
 from ...kernels.crc32c import crc32c
-from ..base import File, read_spans
 from .footer import CODECS, Segment
 from .layout import CHECKSUM_BYTES, LENGTH, Group
 from .streams import Unpacked

@@ -18,8 +18,8 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import PipelineError, SchemaError
 from ....schema.types import Array, DType
 from ...blocks.block import Block
+from ...files import File, Frames, Records
 from ...kernels import lines
-from ..base import File, Frames, Records
 from .csv_footer import FOOTER_HINT, refusing_total, without_last
 from .lines import LineFormat, first_line, first_record, only
 

@@ -17,8 +17,8 @@ from ....schema.errors import import_extra
 from ....schema.types import Array, Text, type_name
 from ...blocks.block import Block, Fault, spread
 from ...blocks.columns import Column
+from ...files import Records
 from ...kernels import lines
-from ..base import Records
 from .csv_footer import FOOTER_HINT
 from .lines import fault_at, joined
 

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from ....schema.errors import PipelineError, SchemaError
-from ..base import Frames
+from ...files import Frames
 from .lines import first_line, first_record, only
 
 FOOTER_HINT = "skip_footer leaves out a total or notes at the end"

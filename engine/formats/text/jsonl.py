@@ -12,7 +12,7 @@ import numpy as np
 
 from ....schema.errors import CorruptRecordError, PipelineError, SchemaError
 from ...blocks.block import Block, Fault
-from ..base import File, Frames, Records
+from ...files import File, Frames, Records
 from . import json_cells
 from .lines import LineFormat, fault_at, text_lines
 

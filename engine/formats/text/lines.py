@@ -15,8 +15,8 @@ from ....schema import dtype
 from ....schema.errors import CorruptRecordError, SchemaError
 from ....schema.types import Array, Text
 from ...blocks.block import Block, Fault
+from ...files import File, Frames, Records, SpanFormat
 from ...kernels import lines
-from ..base import File, Frames, Records, SpanFormat
 
 MAX_RECORD_BYTES = 1 << 28
 # A small first read brings the first rows soon, and keeps many open files cheap.

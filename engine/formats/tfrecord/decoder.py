@@ -16,9 +16,9 @@ from ....schema.types import Array, Text, type_name
 from ...blocks import columns
 from ...blocks.block import Block, Fault
 from ...blocks.columns import Column
+from ...files import Records
 from ...kernels.example import ExampleParser
-from ..base import Records
-from .layout import ANY_COUNT, Kind, Layout, cell_shape, layout_of
+from .layout import ANY_COUNT, ExampleLayout, Kind, cell_shape, layout_of
 
 
 class Problem(IntEnum):
@@ -126,7 +126,7 @@ def _runs(values: Array, offsets: Array, shape: tuple[int, ...]) -> ragged.Ragge
     return ragged.trusted(items, offsets // prod(shape[1:]) if shape[1:] else offsets)
 
 
-def _explain(spec: ColumnSpec, layout: Layout, problem: int, found: int) -> str:
+def _explain(spec: ColumnSpec, layout: ExampleLayout, problem: int, found: int) -> str:
     multiple = f"a multiple of {_values(layout.item_count)}"
     return _MESSAGES[problem].format(
         spec=spec,

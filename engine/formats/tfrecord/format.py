@@ -12,10 +12,10 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import PipelineError, SchemaError
 from ....schema.types import DType
 from ...blocks.block import Block
+from ...files import File, Frames, Records, SpanFormat
+from ...files.compression import Compression
 from ...kernels.example import list_features
-from ..base import File, Frames, Records, SpanFormat
-from ..base.compression import Compression
-from ..base.storage.local import LocalFile
+from ...storage.local import LocalFile
 from .decoder import Decoder
 from .frames import CHECKSUM_BYTES, HEADER_BYTES, compression_of, local_frames, stream_frames
 from .layout import Kind

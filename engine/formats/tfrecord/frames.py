@@ -10,10 +10,10 @@ import numpy as np
 
 from ....schema.errors import CorruptRecordError
 from ....schema.types import Array
+from ...files import Frames
+from ...files.compression import GZIP_MAGIC, Compression
 from ...kernels import framing
-from ..base import Frames
-from ..base.compression import GZIP_MAGIC, Compression
-from ..base.storage.local import LocalFile
+from ...storage.local import LocalFile
 
 HEADER_BYTES = 12
 CHECKSUM_BYTES = 4

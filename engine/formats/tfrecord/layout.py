@@ -24,7 +24,7 @@ class Kind(IntEnum):
     INT64_LIST = 3
 
 
-class Layout(NamedTuple):
+class ExampleLayout(NamedTuple):
     """What the parser needs to know of a column."""
 
     key: bytes
@@ -67,12 +67,12 @@ def check_storable(specs: Iterable[ColumnSpec]) -> None:
         raise ValueError(f"Argument schema does not fit TFRecord: column {spec.name!r} {problem}.")
 
 
-def layout_of(spec: ColumnSpec) -> Layout:
+def layout_of(spec: ColumnSpec) -> ExampleLayout:
     """The layout of a column that is storable."""
     shape = cell_shape(spec)
     known = prod(size for size in shape if size != -1)
     has_steps = spec.ragged_rank or (spec.shape or ())[:1] == (-1,)
-    return Layout(
+    return ExampleLayout(
         key=spec.name.encode(errors="surrogateescape"),
         dtype=spec.dtype,
         kinds=_accepted_kinds(spec.dtype),

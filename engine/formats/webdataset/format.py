@@ -15,8 +15,8 @@ from ....schema.errors import PipelineError, SchemaError
 from ...blocks import columns
 from ...blocks.block import Block, Fault, spread
 from ...blocks.columns import Column
-from ..base import File, Part, StreamFormat
-from ..base.compression import GZIP_MAGIC, decompressed
+from ...files import File, Part, StreamFormat
+from ...files.compression import GZIP_MAGIC, decompressed
 from . import members
 from .archive import Sample, samples
 

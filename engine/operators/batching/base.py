@@ -11,10 +11,10 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
 from ....schema.types import Array
 from ...blocks.block import Block
-from ...execution.lap import Lap
-from ...execution.lookahead import ahead
-from ...execution.task import Place, Stage
-from ...execution.work import Work
+from ...runtime.context import PassContext
+from ...runtime.lookahead import ahead
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
 from ..base import After, Operator, State, Stream
 from .padding import Pad
 from .stacking import Stack, Stacker, stack
@@ -86,32 +86,32 @@ class Batching(Operator):
         rows: Work | Block,
         offsets: Array,
         ordinals: Array,
-        lap: Lap,
+        context: PassContext,
         free_sizes: Array | None = None,
     ) -> Work:
         stackers = {
             name: how._replace(free_sizes=free_sizes) if isinstance(how, Pad) else how
             for name, how in self.stackers.items()
         }
-        return lap.work(self._stack, rows, args=(offsets, ordinals, stackers))
+        return context.work(self._stack, rows, args=(offsets, ordinals, stackers))
 
-    def deliver(self, groups: Iterable[Groups], lap: Lap) -> Stream:
+    def deliver(self, groups: Iterable[Groups], context: PassContext) -> Stream:
         """Stack the batches a few at a time, since padding can make them far larger."""
-        pace = lap.runtime.pace(self.name)
+        sizer = context.runtime.sizer(self.name)
 
         def requests() -> Iterator[tuple[Work, After]]:
             for block, ordinals, offsets, after, free_sizes in groups:
                 first = 0
                 while first < len(offsets) - 1:
-                    bounds = offsets[first : first + pace.rows + 1]
+                    bounds = offsets[first : first + sizer.rows + 1]
                     start, stop = int(bounds[0]), int(bounds[-1])
                     free = None if free_sizes is None else free_sizes[first:][: len(bounds) - 1]
                     rows = block.slice(start, stop)
-                    work = self.stacked(rows, bounds - start, ordinals[start:stop], lap, free)
+                    work = self.stacked(rows, bounds - start, ordinals[start:stop], context, free)
                     yield work, partial(skipping, after, first)
                     first += len(bounds) - 1
 
-        return ahead(requests(), lap, pace)
+        return ahead(requests(), context, sizer)
 
     @cached_property
     def _stack(self) -> Stage:

@@ -13,11 +13,11 @@ from ....schema import offsets as offset_math
 from ....schema.errors import PipelineError
 from ....schema.types import Array
 from ...blocks.block import Block
-from ...draws import RowScope
-from ...execution.lap import DrawSite, Lap
-from ...execution.lookahead import ahead
-from ...execution.task import Place, Stage
-from ...execution.work import Work
+from ...runtime.context import DrawSite, PassContext
+from ...runtime.draws import RowScope
+from ...runtime.lookahead import ahead
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
 from ..base import After, Piece, State, Stream
 from ..deferring import Deferring
 from ..feed import Feed
@@ -70,49 +70,57 @@ class Batch(Batching, Deferring):
     def remark(self) -> str:
         return f"only {self.rank_slice}" if self.rank_slice else ""
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         if not isinstance(self.size, int):
-            return super().reach(limit, lap)
-        rows = self.source.reach(limit * self.size, lap)
+            return super().reach(limit, context)
+        rows = self.source.reach(limit * self.size, context)
         return rows // self.size if self.drop_remainder else -(-rows // self.size)
 
-    def take(self, positions: Array, lap: Lap) -> Work:
+    def take(self, positions: Array, context: PassContext) -> Work:
         assert isinstance(self.size, int)
         starts = positions * self.size
-        total = self.source.reach(int(starts.max()) + self.size, lap)
+        total = self.source.reach(int(starts.max()) + self.size, context)
         sizes = np.minimum(self.size, total - starts)
         return self._batches(
-            lambda rows: self.source.take(rows, lap), starts, sizes, positions, lap
+            lambda rows: self.source.take(rows, context), starts, sizes, positions, context
         )
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        feed, pace = Feed(self.feeder, lap, state.get("input", {})), lap.runtime.pace(self.name)
+    def stream(self, context: PassContext, state: State) -> Stream:
+        feed, sizer = (
+            Feed(self.feeder, context, state.get("input", {})),
+            context.runtime.sizer(self.name),
+        )
 
         def requests(number: int) -> Iterator[tuple[Work, After]]:
             while True:
                 if isinstance(self.size, int):
                     size = self.size
-                    count = min(max(1, feed.fill(size) // size), pace.rows)
+                    count = min(max(1, feed.fill(size) // size), sizer.rows)
                 else:
-                    size, count = self._size_of(number, lap) if feed.fill(1) else 1, 1
+                    size, count = self._size_of(number, context) if feed.fill(1) else 1, 1
                 piece = feed.gather(size * count)
                 if piece is None or (self.drop_remainder and len(piece.block) < size):
                     return
                 starts = np.arange(piece.start, feed.at, size)
                 sizes, numbers = np.minimum(size, feed.at - starts), number + np.arange(len(starts))
                 work = self._batches(
-                    partial(self._rows_of, piece, lap), starts, sizes, numbers, lap
+                    partial(self._rows_of, piece, context), starts, sizes, numbers, context
                 )
                 yield work, partial(_after_batches, piece.after, size, len(piece.block))
                 number += count
 
-        return ahead(requests(state.get("at", 0)), lap, pace)
+        return ahead(requests(state.get("at", 0)), context, sizer)
 
     def collate(
-        self, rows: Work | Block, offsets: Array, ordinals: Array, numbers: Array, lap: Lap
+        self,
+        rows: Work | Block,
+        offsets: Array,
+        ordinals: Array,
+        numbers: Array,
+        context: PassContext,
     ) -> Work:
         """The batches with these `numbers`, from the input rows with these `ordinals`."""
-        return self.stacked(rows, offsets, ordinals, lap)
+        return self.stacked(rows, offsets, ordinals, context)
 
     def _batches(
         self,
@@ -120,27 +128,27 @@ class Batch(Batching, Deferring):
         starts: Array,
         sizes: Array,
         numbers: Array,
-        lap: Lap,
+        context: PassContext,
     ) -> Work:
         if self.rank_slice is None:
             ordinals = offset_math.spans(starts, sizes)
             offsets = offset_math.from_lengths(sizes)
-            return self.collate(fetch(ordinals), offsets, ordinals, numbers, lap)
+            return self.collate(fetch(ordinals), offsets, ordinals, numbers, context)
         within, offsets, mask = self.rank_slice.rows(sizes)
         ordinals = np.repeat(starts, np.diff(offsets)) + within
-        work = self.collate(fetch(ordinals), offsets, ordinals, numbers, lap)
-        return lap.work(self._mask, work, args=(mask, offsets))
+        work = self.collate(fetch(ordinals), offsets, ordinals, numbers, context)
+        return context.work(self._mask, work, args=(mask, offsets))
 
-    def _rows_of(self, piece: Piece, lap: Lap, ordinals: Array) -> Work | Block:
+    def _rows_of(self, piece: Piece, context: PassContext, ordinals: Array) -> Work | Block:
         block = piece.block.take(ordinals - piece.start) if self.rank_slice else piece.block
-        return self.catch_up(block, ordinals, lap) if self.deferred else block
+        return self.catch_up(block, ordinals, context) if self.deferred else block
 
-    def _size_of(self, number: int, lap: Lap) -> int:
+    def _size_of(self, number: int, context: PassContext) -> int:
         assert not isinstance(self.size, int) and self.size_site
-        with RowScope(lap.key(self.size_site)).entered() as scope:
+        with RowScope(context.key(self.size_site)).entered() as scope:
             scope.ordinal = number
             try:
-                size = self.size(BatchInfo(number, lap.epoch))
+                size = self.size(BatchInfo(number, context.epoch))
             except Exception as error:
                 raise user_error(error) from error
         if not isinstance(size, int | np.integer) or not 1 <= size <= MOST_BATCH_SIZE:

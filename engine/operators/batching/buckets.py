@@ -11,7 +11,7 @@ import numpy as np
 
 from ....schema import offsets as offset_math
 from ....schema.types import Array
-from ...execution.lap import Lap
+from ...runtime.context import PassContext
 from ..base import ENDLESS, State, Stream
 from .backlog import Backlog, Marks
 from .base import Groups
@@ -32,14 +32,14 @@ class BucketBatch(Measuring):
     to_boundary: bool
     drop_remainder: bool
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        return self.deliver(self._groups(lap, state), lap)
+    def stream(self, context: PassContext, state: State) -> Stream:
+        return self.deliver(self._groups(context, state), context)
 
-    def _groups(self, lap: Lap, state: State) -> Iterator[Groups]:
+    def _groups(self, context: PassContext, state: State) -> Iterator[Groups]:
         backlog, sizes = Backlog(), self._sizes
         done = np.array(state.get("done", [0] * len(sizes)), np.int64)
         waiting = np.zeros_like(sizes)
-        for piece, lengths in self.measured(lap, state.get("input", {})):
+        for piece, lengths in self.measured(context, state.get("input", {})):
             buckets = np.searchsorted(self.boundaries, lengths, side="right")
             buckets[lengths == FAILED] = len(sizes) - 1
             new = None

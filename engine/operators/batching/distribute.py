@@ -16,9 +16,9 @@ from ....schema.errors import SchemaError
 from ....schema.types import Array
 from ...blocks import columns as column_math
 from ...blocks.block import Block
-from ...execution.lap import Lap
-from ...execution.task import Place, Stage
-from ...execution.work import Work
+from ...runtime.context import PassContext
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
 from ..rowwise import RowWise
 from .unbatch import batch_length
 
@@ -71,8 +71,8 @@ class Distribute(RowWise):
     def check(self) -> None:
         self.refuse_clashes()
 
-    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
-        return lap.work(self._stage, rows, args=(ordinals,))
+    def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
+        return context.work(self._stage, rows, args=(ordinals,))
 
     @cached_property
     def _stage(self) -> Stage:

@@ -16,10 +16,10 @@ from ....schema.types import Array
 from ...blocks import cells
 from ...blocks.block import Block
 from ...blocks.columns import Column
-from ...draws import RowScope
-from ...execution.lap import DrawSite, Lap
-from ...execution.task import Stage, Workers
-from ...execution.work import Work
+from ...runtime.context import DrawSite, PassContext
+from ...runtime.draws import RowScope
+from ...runtime.task import Stage, Workers
+from ...runtime.work import Work
 from ..map import placed
 from ..user_code import bad_value, user_error
 from .batch import Batch, BatchInfo
@@ -77,10 +77,15 @@ class MappedBatch(Batch):
         )
 
     def collate(
-        self, rows: Work | Block, offsets: Array, ordinals: Array, numbers: Array, lap: Lap
+        self,
+        rows: Work | Block,
+        offsets: Array,
+        ordinals: Array,
+        numbers: Array,
+        context: PassContext,
     ) -> Work:
-        args = offsets, ordinals, numbers, lap.epoch, lap.key(self.site)
-        return lap.work(self.stages[0], rows, args=args, ordinals=ordinals)
+        args = offsets, ordinals, numbers, context.epoch, context.key(self.site)
+        return context.work(self.stages[0], rows, args=args, ordinals=ordinals)
 
 
 @dataclass(frozen=True)

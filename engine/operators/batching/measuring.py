@@ -17,11 +17,11 @@ from ....schema.types import Array
 from ...blocks import cells
 from ...blocks import columns as column_math
 from ...blocks.block import Block, Fault
-from ...draws import Draws
-from ...execution.lap import DrawSite, Lap
-from ...execution.lookahead import ahead
-from ...execution.task import Stage, Workers
-from ...execution.work import Work
+from ...runtime.context import DrawSite, PassContext
+from ...runtime.draws import Draws
+from ...runtime.lookahead import ahead
+from ...runtime.task import Stage, Workers
+from ...runtime.work import Work
 from ..base import Piece, State
 from ..feed import Feed
 from ..user_code import call_rows, survivors
@@ -60,30 +60,36 @@ class Measuring(Batching):
     def narrowed(self, wanted: frozenset[str]) -> Self:
         return replace(super().narrowed(wanted), input_columns=self.reads)
 
-    def measured(self, lap: Lap, state: State) -> Iterator[tuple[Piece, Array]]:
+    def measured(self, context: PassContext, state: State) -> Iterator[tuple[Piece, Array]]:
         """The input's pieces after `state`, each with its rows' measures."""
-        feed = Feed(self.source, lap, state)
-        for piece, lengths, faults in (self._called if self.stages else self._lengths)(feed, lap):
+        feed = Feed(self.source, context, state)
+        for piece, lengths, faults in (self._called if self.stages else self._lengths)(
+            feed, context
+        ):
             block = piece.block.using(self.reads).with_faults(faults)
             lengths[[fault.row for fault in block.faults if fault.column is None]] = FAILED
             yield piece._replace(block=block), lengths
 
-    def _lengths(self, feed: Feed, lap: Lap) -> Iterator[tuple[Piece, Array, list[Fault]]]:
+    def _lengths(
+        self, feed: Feed, context: PassContext
+    ) -> Iterator[tuple[Piece, Array, list[Fault]]]:
         advice = "name another column, or pass a function that measures a row"
         return ((piece, *lengths_of(piece, self.reads[0], advice)) for piece in feed)
 
-    def _called(self, feed: Feed, lap: Lap) -> Iterator[tuple[Piece, Array, list[Fault]]]:
+    def _called(
+        self, feed: Feed, context: PassContext
+    ) -> Iterator[tuple[Piece, Array, list[Fault]]]:
         stage, site = self.stages[0], self.site
-        pace = lap.runtime.pace(stage.name)
+        sizer = context.runtime.sizer(stage.name)
         assert site is not None
 
         def requests() -> Iterator[tuple[Work, Piece]]:
-            while piece := feed.pull(pace.rows):
+            while piece := feed.pull(sizer.rows):
                 block = piece.block.using(self.reads).select(self.reads)
-                draws = Draws(lap.key(site), piece.ordinals)
-                yield lap.work(stage, block, args=(draws,), ordinals=draws.ordinals), piece
+                draws = Draws(context.key(site), piece.ordinals)
+                yield context.work(stage, block, args=(draws,), ordinals=draws.ordinals), piece
 
-        for results, piece in ahead(requests(), lap, pace):
+        for results, piece in ahead(requests(), context, sizer):
             yield piece, np.array(results.columns["measure"]), results.faults
 
 

@@ -14,11 +14,11 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
 from ....schema.types import Array
 from ...blocks.block import Block
-from ...execution.lap import Lap
-from ...execution.lookahead import ahead
-from ...execution.task import Place, Stage
-from ...execution.work import Work
 from ...kernels.grouping import Packer
+from ...runtime.context import PassContext
+from ...runtime.lookahead import ahead
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
 from ..base import After, Operator, Piece, State, Stream
 from ..feed import Feed
 from .backlog import Backlog, Marks
@@ -74,22 +74,24 @@ class Pack(Operator):
                 raise SchemaError(message, stage=self.name, column=name)
         self.refuse_clashes()
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        pace = lap.runtime.pace(self.name)
+    def stream(self, context: PassContext, state: State) -> Stream:
+        sizer = context.runtime.sizer(self.name)
 
         def requests(first: int) -> Iterator[tuple[Work, After]]:
-            for block, segments, windows in self._closed_windows(lap, state):
+            for block, segments, windows in self._closed_windows(context, state):
                 end = int(windows.bounds[-1, 0])
                 while first < end:
-                    stop = min(first + pace.rows, end)
-                    work = lap.work(self._stage, block, args=(segments.between(first, stop),))
+                    stop = min(first + sizer.rows, end)
+                    work = context.work(self._stage, block, args=(segments.between(first, stop),))
                     yield work, partial(skipping, windows.state, first)
                     first = stop
 
-        return ahead(requests(state.get("done", 0)), lap, pace)
+        return ahead(requests(state.get("done", 0)), context, sizer)
 
-    def _closed_windows(self, lap: Lap, state: State) -> Iterator[tuple[Block, Segments, _Windows]]:
-        feed, backlog = Feed(self.source, lap, state.get("input", {})), Backlog()
+    def _closed_windows(
+        self, context: PassContext, state: State
+    ) -> Iterator[tuple[Block, Segments, _Windows]]:
+        feed, backlog = Feed(self.source, context, state.get("input", {})), Backlog()
         start = np.array([[0, feed.at, state.get("cut", 0)]])
         capacities = [track.length for track in self.tracks]
         packer = Packer(capacities, self.open_packs, self.concatenate, *start[0, 1:])

@@ -68,7 +68,7 @@ def assemble(
     added: dict[str, Column] = {}
     for track, sizes in zip(tracks, segments.sizes.T, strict=True):
         starts = offset_math.from_lengths(sizes)[:-1]
-        layout = _Layout(segments, sizes, starts - starts[firsts], track.length, count)
+        layout = _Placement(segments, sizes, starts - starts[firsts], track.length, count)
         for name in track.columns:
             packs = layout.all_at_once(block.columns[name], pad_values.get(name))
             if packs is None:
@@ -88,7 +88,7 @@ def _faults_of_packs(block: Block, segments: Segments) -> list[Fault]:
     return [Fault(int(segments.packs[at]), errors[segments.rows[at]]) for at in failed]
 
 
-class _Layout(NamedTuple):
+class _Placement(NamedTuple):
     """Where each segment of one track lies within its pack."""
 
     segments: Segments

@@ -18,7 +18,7 @@ from ....schema.types import Array
 from ...blocks import columns as column_math
 from ...blocks.block import Block, Origin
 from ...blocks.columns import Column
-from ...execution.lap import Lap
+from ...runtime.context import PassContext
 from ..base import After, Operator, Piece, State, Stream
 from ..feed import Feed
 
@@ -31,9 +31,9 @@ class Unbatch(Operator):
     def declared(self) -> Mapping[str, ColumnSpec]:
         return {name: _item_spec(spec) for name, spec in self.source.declared.items()}
 
-    def stream(self, lap: Lap, state: State) -> Stream:
+    def stream(self, context: PassContext, state: State) -> Stream:
         done = state.get("offset", 0)
-        for piece in Feed(self.source, lap, state.get("input", {})):
+        for piece in Feed(self.source, context, state.get("input", {})):
             rows, offsets = _all_at_once(piece.block) or _one_by_one(piece)
             yield rows.slice(done, len(rows)), partial(_state, piece.after, offsets, done)
             done = 0

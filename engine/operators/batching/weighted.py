@@ -9,8 +9,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from ....schema.types import Array
-from ...execution.lap import Lap
 from ...kernels.grouping import Scales
+from ...runtime.context import PassContext
 from ..base import State, Stream
 from .backlog import Backlog, Marks
 from .base import Groups
@@ -30,12 +30,12 @@ class WeightedBatch(Measuring):
         weighed = self.reads if self.function is None else ()
         return super().sequences.union(weighed)
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        return self.deliver(self._groups(lap, state.get("input", {})), lap)
+    def stream(self, context: PassContext, state: State) -> Stream:
+        return self.deliver(self._groups(context, state.get("input", {})), context)
 
-    def _groups(self, lap: Lap, start: State) -> Iterator[Groups]:
+    def _groups(self, context: PassContext, start: State) -> Iterator[Groups]:
         backlog, scales = Backlog(), Scales(self.budget, self.overshoot, start.get("at", 0))
-        for piece, weights in self.measured(lap, start):
+        for piece, weights in self.measured(context, start):
             backlog.add(piece, weights)
             if len(ends := scales.add(weights)):
                 yield _release(backlog, ends)

@@ -15,9 +15,9 @@ from ....schema.ragged import value_type
 from ....schema.types import Array, type_name
 from ...blocks import columns as column_math
 from ...blocks.block import Block
-from ...execution.lap import Lap
-from ...execution.task import Place, Stage
-from ...execution.work import Work
+from ...runtime.context import PassContext
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
 from ..base import State, Stream
 from ..feed import holding
 from ..order import Reorder, grouped, merged
@@ -49,20 +49,22 @@ class Union(Reorder):
                 message = f"input {number} has the columns {found}, but input 0 has {expected}"
                 raise SchemaError(message, stage=self.name)
 
-    def gathered(self, numbers: Array, positions: Array, lap: Lap) -> Work:
+    def gathered(self, numbers: Array, positions: Array, context: PassContext) -> Work:
         """The rows at these positions, each of the indexed input with that number."""
         parts, order = grouped(numbers, positions)
-        works = [self.inputs[n].take(rows, lap.branch(self.level, n).into(n)) for n, rows in parts]
-        admit = self.admitting(lap)
+        works = [
+            self.inputs[n].take(rows, context.branch(self.level, n).into(n)) for n, rows in parts
+        ]
+        admit = self.admitting(context)
 
         def join(*blocks: Block) -> Block:
             return merged([admit(n, b) for (n, _), b in zip(parts, blocks, strict=True)], order)
 
-        return lap.work(Stage(self.name, join, Place.CALLER), *works)
+        return context.work(Stage(self.name, join, Place.CALLER), *works)
 
-    def admitting(self, lap: Lap) -> Callable[[int, Block], Block]:
+    def admitting(self, context: PassContext) -> Callable[[int, Block], Block]:
         """A function that takes an input's number and block, and fails the cells that disagree."""
-        seen: dict[str, dict[int, str]] = lap.runtime.note(Union, dict, owner=self)
+        seen: dict[str, dict[int, str]] = context.runtime.note(Union, dict, owner=self)
         return partial(_admit, self.columns, seen)
 
 
@@ -94,25 +96,27 @@ def _form(cell: Any) -> str | None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Concat(Union):
-    def reach(self, limit: int, lap: Lap) -> int:
-        return self._ends(limit, lap)[-1]
+    def reach(self, limit: int, context: PassContext) -> int:
+        return self._ends(limit, context)[-1]
 
-    def take(self, positions: Array, lap: Lap) -> Work:
-        ends = np.array(self._ends(int(positions.max()) + 1, lap))
+    def take(self, positions: Array, context: PassContext) -> Work:
+        ends = np.array(self._ends(int(positions.max()) + 1, context))
         numbers = np.searchsorted(ends, positions, side="right") - 1
-        return self.gathered(numbers, positions - ends[numbers], lap)
+        return self.gathered(numbers, positions - ends[numbers], context)
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        resumed, admit = state.get("input", {}), self.admitting(lap)
+    def stream(self, context: PassContext, state: State) -> Stream:
+        resumed, admit = state.get("input", {}), self.admitting(context)
         for number in range(state.get("child", 0), len(self.inputs)):
-            for piece in self.inputs[number].open(lap.branch(self.level, number), resumed):
+            for piece in self.inputs[number].open(context.branch(self.level, number), resumed):
                 yield admit(number, piece.block), holding(piece.after, child=number)
             resumed = {}
 
-    def _ends(self, limit: int, lap: Lap) -> list[int]:
+    def _ends(self, limit: int, context: PassContext) -> list[int]:
         """0, then the position at which each input ends, as far as `limit`."""
         ends = [0]
         for number, item in enumerate(self.inputs):
             if ends[-1] < limit:
-                ends.append(ends[-1] + item.reach(limit - ends[-1], lap.branch(self.level, number)))
+                ends.append(
+                    ends[-1] + item.reach(limit - ends[-1], context.branch(self.level, number))
+                )
         return ends

@@ -14,8 +14,8 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import PipelineError, SchemaError
 from ...blocks import cells
 from ...blocks.block import Block
-from ...draws import RowScope
-from ...execution.lap import DrawSite, Lap, Purpose, scratch_lap
+from ...runtime.context import DrawSite, PassContext, Purpose, scratch_context
+from ...runtime.draws import RowScope
 from ..base import Operator, Piece, State, Stream, stateless
 from ..feed import Feed
 from ..user_code import user_error
@@ -44,7 +44,7 @@ class Interleave(Operator):
 
     function: Callable[..., Any]
     # Turns what the function returned into a checked plan.
-    prepare: Callable[[Any, Lap], Operator]
+    prepare: Callable[[Any, PassContext], Operator]
     cycle_length: int
     block_length: int
     site: DrawSite
@@ -60,17 +60,17 @@ class Interleave(Operator):
     def declared(self) -> Mapping[str, ColumnSpec]:
         return self._first_inner()[1]
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        names, pace = self.columns, lap.runtime.pace(self.name)
-        outer = Feed(self.source, lap, state.get("input", {}))
-        slots = self._reopen(outer, state, lap)
+    def stream(self, context: PassContext, state: State) -> Stream:
+        names, sizer = self.columns, context.runtime.sizer(self.name)
+        outer = Feed(self.source, context, state.get("input", {}))
+        slots = self._reopen(outer, state, context)
         turn, period = state.get("turn", 0), self.cycle_length * self.block_length
         while slots or outer.fill(1) or outer.failed:
             number = turn // self.block_length
             if number not in slots and (piece := outer.gather(1)):
-                slots[number] = self._open(piece, {}, lap)
+                slots[number] = self._open(piece, {}, context)
             if number in slots:
-                turns = (turn + np.arange(pace.rows)) % period
+                turns = (turn + np.arange(sizer.rows)) % period
                 picks = turns // self.block_length
                 if len(slots) < self.cycle_length:
                     is_open = np.isin(picks, list(slots))
@@ -79,7 +79,7 @@ class Interleave(Operator):
                         is_open = np.logical_and.accumulate(is_open)
                     turns, picks = turns[is_open], picks[is_open]
                 feeds = {n: slot.feed for n, slot in slots.items()}
-                if woven := weave(feeds, picks, pace, lambda _, block: block.select(names)):
+                if woven := weave(feeds, picks, sizer, lambda _, block: block.select(names)):
                     next_turns = (turns + 1) % period
                     yield woven.block, self._after(outer, slots, woven.states, next_turns.item)
                     turn = int(next_turns[len(woven.block) - 1])
@@ -109,41 +109,41 @@ class Interleave(Operator):
 
         return after
 
-    def _reopen(self, outer: Feed, state: State, lap: Lap) -> dict[int, _Slot]:
+    def _reopen(self, outer: Feed, state: State, context: PassContext) -> dict[int, _Slot]:
         """Replay the input from the oldest open slot's row, making only the open slots again."""
         saved = {entry["row"]: entry for entry in state.get("slots", ())}
         slots = {}
         while outer.at < state.get("opened", 0) and (piece := outer.gather(1)):
             if entry := saved.get(piece.start):
-                slots[entry["slot"]] = self._open(piece, entry["input"], lap)
+                slots[entry["slot"]] = self._open(piece, entry["input"], context)
         return slots
 
-    def _open(self, piece: Piece, state: State, lap: Lap) -> _Slot:
-        inner = self._expand(piece, lap)
+    def _open(self, piece: Piece, state: State, context: PassContext) -> _Slot:
+        inner = self._expand(piece, context)
         if isinstance(inner, PipelineError):
             inner = _Failed(self.name, (), self.columns, inner)
         elif inner.columns != self.columns and inner.columns:
             message = f"expected the columns {list(self.columns)}, found {list(inner.columns)}"
             raise piece.block.fault(0, SchemaError(message), piece.start).error
-        inner_lap = lap.branch(self.level, piece.start + 1)
-        return _Slot(piece.start, partial(piece.after, 0), Feed(inner, inner_lap, state))
+        inner_context = context.branch(self.level, piece.start + 1)
+        return _Slot(piece.start, partial(piece.after, 0), Feed(inner, inner_context, state))
 
-    def _expand(self, piece: Piece, lap: Lap) -> Operator | PipelineError:
+    def _expand(self, piece: Piece, context: PassContext) -> Operator | PipelineError:
         if piece.block.faults:
             return piece.block.faults[0].error
         row = [next(cells.export(column)) for column in piece.block.columns.values()]
-        with RowScope(lap.key(self.site)).entered() as scope:
+        with RowScope(context.key(self.site)).entered() as scope:
             scope.ordinal = piece.start
             try:
-                return self.prepare(self.function(*row), lap)
+                return self.prepare(self.function(*row), context)
             except Exception as error:
                 return piece.block.fault(0, user_error(error), piece.start).error
 
     def _first_inner(self) -> tuple[tuple[str, ...], Mapping[str, ColumnSpec]]:
         if not self.found:
-            with scratch_lap(Purpose.PEEK) as lap:
+            with scratch_context(Purpose.PEEK) as context:
                 errors = []
-                for inner in islice(self._inners(lap), _MOST_PROBES):
+                for inner in islice(self._inners(context), _MOST_PROBES):
                     if isinstance(inner, PipelineError):
                         errors.append(inner)
                     elif inner.columns:
@@ -156,10 +156,10 @@ class Interleave(Operator):
                     return (), {}
         return self.found[0]
 
-    def _inners(self, lap: Lap) -> Iterator[Operator | PipelineError]:
-        outer = Feed(self.source, lap, {})
+    def _inners(self, context: PassContext) -> Iterator[Operator | PipelineError]:
+        outer = Feed(self.source, context, {})
         while piece := outer.gather(1):
-            yield self._expand(piece, lap)
+            yield self._expand(piece, context)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,6 +169,6 @@ class _Failed(Operator):
     names: tuple[str, ...]
     error: PipelineError
 
-    def stream(self, lap: Lap, state: State) -> Stream:
+    def stream(self, context: PassContext, state: State) -> Stream:
         if not state:
             yield Block.failed(self.names, self.error), stateless

@@ -8,8 +8,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...draws import Draws
-from ...execution.lap import DrawSite, Lap
+from ...runtime.context import DrawSite, PassContext
+from ...runtime.draws import Draws
 from ..base import State, Stream
 from ..feed import Feed
 from ..order import Reorder
@@ -34,25 +34,27 @@ class Mix(Union):
         used = [item.endless for item, w in zip(self.inputs, self.weights, strict=True) if w]
         return any(used) if self.until_all_end else all(used)
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         if not self.until_all_end:
-            return super(Reorder, self).reach(limit, lap)
+            return super(Reorder, self).reach(limit, context)
         used = (number for number, weight in enumerate(self.weights) if weight)
-        return min(limit, sum(self.inputs[n].reach(limit, lap.branch(self.level, n)) for n in used))
+        return min(
+            limit, sum(self.inputs[n].reach(limit, context.branch(self.level, n)) for n in used)
+        )
 
-    def stream(self, lap: Lap, state: State) -> Stream:
+    def stream(self, context: PassContext, state: State) -> Stream:
         states = state.get("inputs", [{}] * len(self.inputs))
         feeds = {
-            number: Feed(item, lap.branch(self.level, number), states[number])
+            number: Feed(item, context.branch(self.level, number), states[number])
             for number, item in enumerate(self.inputs)
         }
         at, ended = state.get("at", 0), tuple(state.get("ended", ()))
-        pace, admit = lap.runtime.pace(self.name), self.admitting(lap)
+        sizer, admit = context.runtime.sizer(self.name), self.admitting(context)
         while alive := [n for n, weight in enumerate(self.weights) if weight and n not in ended]:
             bounds = np.cumsum([self.weights[number] for number in alive])
-            draws = Draws(lap.key(self.site), np.arange(at, at + pace.rows)).uniform(1)[:, 0]
+            draws = Draws(context.key(self.site), np.arange(at, at + sizer.rows)).uniform(1)[:, 0]
             picks = np.array(alive)[np.searchsorted(bounds[:-1], draws * bounds[-1], side="right")]
-            if woven := weave(feeds, picks, pace, admit):
+            if woven := weave(feeds, picks, sizer, admit):
                 yield woven.block, partial(_mixed_state, woven.states, ended)
                 at += len(woven.block)
             elif self.until_all_end:

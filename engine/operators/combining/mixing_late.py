@@ -11,9 +11,9 @@ import numpy as np
 from ....schema.column import ColumnSpec
 from ....schema.types import Array
 from ...blocks.block import Block
-from ...execution.lap import Lap
-from ...execution.task import Place, Stage
-from ...execution.work import Work
+from ...runtime.context import PassContext
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
 from ..base import Operator
 from ..rowwise import RowWise
 from .mix import Mix
@@ -48,12 +48,12 @@ class Addresses(Operator):
     def endless(self) -> bool:
         return self.target.endless
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        return self.target.reach(limit, lap)
+    def reach(self, limit: int, context: PassContext) -> int:
+        return self.target.reach(limit, context)
 
-    def take(self, positions: Array, lap: Lap) -> Work:
+    def take(self, positions: Array, context: PassContext) -> Work:
         columns = {"input": np.full(len(positions), self.number), "position": positions}
-        return lap.work(Stage(self.name, Block, Place.CALLER), args=(columns, len(positions)))
+        return context.work(Stage(self.name, Block, Place.CALLER), args=(columns, len(positions)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +70,7 @@ class MixedRows(RowWise):
     def declared(self) -> Mapping[str, ColumnSpec]:
         return self.mix.declared
 
-    def apply(self, rows: Work | Block, ordinals: Array, lap: Lap) -> Work:
+    def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
         assert isinstance(rows, Block)
         numbers, positions = map(np.asarray, rows.columns.values())
-        return self.mix.gathered(numbers, positions, lap)
+        return self.mix.gathered(numbers, positions, context)

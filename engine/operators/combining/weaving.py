@@ -10,7 +10,7 @@ import numpy as np
 
 from ....schema.types import Array
 from ...blocks.block import Block
-from ...execution.pace import Pace
+from ...runtime.block_sizer import BlockSizer
 from ..base import After, State
 from ..feed import Feed
 from ..order import grouped, merged
@@ -25,7 +25,7 @@ class Woven(NamedTuple):
 def weave(
     feeds: Mapping[int, Feed],
     picks: Array,
-    pace: Pace,
+    sizer: BlockSizer,
     admit: Callable[[int, Block], Block] = lambda number, block: block,
 ) -> Woven | None:
     """One row from each picked feed in turn, up to the first that has none.
@@ -52,7 +52,7 @@ def weave(
         afters[number] = piece.after
         blocks.append(admit(number, piece.block))
     block = merged(blocks, order)
-    pace.observe(len(block), time.perf_counter() - start, block.nbytes)
+    sizer.observe(len(block), time.perf_counter() - start, block.nbytes)
 
     def states(rows: int) -> dict[int, State]:
         return {

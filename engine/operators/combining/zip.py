@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from ....schema.column import ColumnSpec
 from ....schema.types import Array
 from ...blocks.block import Block
-from ...execution.lap import Lap
-from ...execution.task import Place, Stage
-from ...execution.work import Work
+from ...runtime.context import PassContext
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
 from ..base import After, State, Stream
 from ..feed import Feed
 from ..order import Reorder
@@ -35,19 +35,21 @@ class Zip(Reorder):
     def check(self) -> None:
         self.refuse_clashes()
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         # Known lengths come first, since they bound the counting of a generator that never ends.
         for item in sorted(self.inputs, key=lambda item: (item.endless, not item.indexed)):
-            limit = item.reach(limit, lap)
+            limit = item.reach(limit, context)
         return limit
 
-    def take(self, positions: Array, lap: Lap) -> Work:
-        works = (item.take(positions, lap.into(n)) for n, item in enumerate(self.inputs))
-        return lap.work(self._stage, *works)
+    def take(self, positions: Array, context: PassContext) -> Work:
+        works = (item.take(positions, context.into(n)) for n, item in enumerate(self.inputs))
+        return context.work(self._stage, *works)
 
-    def stream(self, lap: Lap, state: State) -> Stream:
+    def stream(self, context: PassContext, state: State) -> Stream:
         states = state.get("inputs", [{}] * len(self.inputs))
-        feeds = [Feed(item, lap, start) for item, start in zip(self.inputs, states, strict=True)]
+        feeds = [
+            Feed(item, context, start) for item, start in zip(self.inputs, states, strict=True)
+        ]
         while all(feed.fill(1) or feed.failed for feed in feeds):
             count = max(1, min(feed.fill(1) for feed in feeds))
             pieces = [piece for feed in feeds if (piece := feed.gather(count))]

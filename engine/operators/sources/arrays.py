@@ -14,9 +14,9 @@ from ....schema.types import Array
 from ...blocks import columns as column_math
 from ...blocks.block import Block
 from ...blocks.columns import Column
-from ...execution.lap import Lap
-from ...execution.task import Place, Stage
-from ...execution.work import Work
+from ...runtime.context import PassContext
+from ...runtime.task import Place, Stage
+from ...runtime.work import Work
 from ..base import Operator
 
 
@@ -51,11 +51,11 @@ class ArraySource(Operator):
     def narrowed(self, wanted: frozenset[str]) -> Operator:
         return replace(self, data={name: self.data[name] for name in self.data if name in wanted})
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         return min(limit, self.length)
 
-    def take(self, positions: Array, lap: Lap) -> Work:
-        return lap.work(self.stages[0], args=(positions,))
+    def take(self, positions: Array, context: PassContext) -> Work:
+        return context.work(self.stages[0], args=(positions,))
 
 
 def _slices(data: Mapping[str, Column], positions: Array) -> Block:

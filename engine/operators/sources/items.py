@@ -11,10 +11,10 @@ import numpy as np
 
 from ....schema.types import Array
 from ...blocks.block import Block
-from ...draws import Draws
-from ...execution.lap import Lap
-from ...execution.task import Place, Stage, Workers
-from ...execution.work import Work
+from ...runtime.context import PassContext
+from ...runtime.draws import Draws
+from ...runtime.task import Place, Stage, Workers
+from ...runtime.work import Work
 from ..base import Operator
 from ..rowwise import shared_among_workers
 from ..user_code import call_rows
@@ -38,12 +38,12 @@ class Indices(Operator):
     def indexed(self) -> bool:
         return True
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         return min(limit, self._length)
 
-    def take(self, positions: Array, lap: Lap) -> Work:
+    def take(self, positions: Array, context: PassContext) -> Work:
         stage = Stage(self.name, Block, Place.GLUE)
-        return lap.work(stage, args=({"index": positions}, len(positions)))
+        return context.work(stage, args=({"index": positions}, len(positions)))
 
     @cached_property
     def _length(self) -> int:
@@ -66,16 +66,16 @@ class ItemSource(UserSource):
         fetch = partial(_fetch, self.getter, self.row_format(), self.workers.seeds_global_rng)
         return (Stage(self.name, fetch, self.workers),)
 
-    def reach(self, limit: int, lap: Lap) -> int:
-        return self.source.reach(limit, lap)
+    def reach(self, limit: int, context: PassContext) -> int:
+        return self.source.reach(limit, context)
 
-    def take(self, positions: Array, lap: Lap) -> Work:
+    def take(self, positions: Array, context: PassContext) -> Work:
         def whole(part: Array) -> Work:
-            indices = np.asarray(self.source.take(part, lap).task()().block.columns["index"])
-            args = indices, Draws(lap.key(self.site), part)
-            return lap.work(self.stages[0], args=args, ordinals=indices)
+            indices = np.asarray(self.source.take(part, context).task()().block.columns["index"])
+            args = indices, Draws(context.key(self.site), part)
+            return context.work(self.stages[0], args=args, ordinals=indices)
 
-        return shared_among_workers(whole, positions, self, lap)
+        return shared_among_workers(whole, positions, self, context)
 
 
 def _fetch(

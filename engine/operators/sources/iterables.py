@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from ....schema.errors import PipelineError
-from ...draws import RowScope
-from ...execution.lap import Lap, Purpose
-from ...execution.pace import INLINE_SECONDS
 from ...kernels.rows import RowCollector
+from ...runtime.block_sizer import INLINE_SECONDS
+from ...runtime.context import PassContext, Purpose
+from ...runtime.draws import RowScope
 from ..base import State, Stream, stateless
 from ..user_code import Failures, bad_value, user_error
 from .rows import UserSource
@@ -75,27 +75,27 @@ class IterableSource(UserSource):
     def remark(self) -> str:
         return "user code, on the thread that reads it"
 
-    def reach(self, limit: int, lap: Lap) -> int:
+    def reach(self, limit: int, context: PassContext) -> int:
         if isinstance(self.passes.source, Sized):
             return min(limit, len(self.passes.source))
-        return super().reach(limit, lap)
+        return super().reach(limit, context)
 
-    def stream(self, lap: Lap, state: State) -> Stream:
-        row_format, pace = self.row_format(), lap.runtime.pace(self.name)
-        scope, source = RowScope(lap.key(self.site)), None
+    def stream(self, context: PassContext, state: State) -> Stream:
+        row_format, sizer = self.row_format(), context.runtime.sizer(self.name)
+        scope, source = RowScope(context.key(self.site)), None
         try:
             with scope.entered():
-                source = self.passes.start(peek=lap.purpose is Purpose.PEEK)
+                source = self.passes.start(peek=context.purpose is Purpose.PEEK)
                 _pass_over(source, state.get("at", 0), scope)
-            ended, limit = False, lap.runtime.settings.block_rows or 1
+            ended, limit = False, context.runtime.settings.block_rows or 1
             while not ended:
                 first, rows = scope.ordinal, row_format.collector()
                 with scope.entered():
-                    failures, ended, death = _read(source, limit, pace.most_bytes, scope, rows)
+                    failures, ended, death = _read(source, limit, sizer.most_bytes, scope, rows)
                 yield row_format.block(rows, failures, np.arange(first, scope.ordinal)), stateless
                 if death:
                     raise death
-                limit = lap.runtime.settings.block_rows or min(limit * 8, 2**16)
+                limit = context.runtime.settings.block_rows or min(limit * 8, 2**16)
         finally:
             if isinstance(source, GeneratorType):
                 source.close()

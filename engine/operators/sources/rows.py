@@ -13,8 +13,8 @@ from ....schema.errors import SchemaError
 from ....schema.types import Array, DType, type_name
 from ...blocks import cells
 from ...blocks.block import Block, placeholders, spread
-from ...execution.lap import DrawSite
 from ...kernels.rows import RowCollector
+from ...runtime.context import DrawSite
 from ..base import Operator
 from ..rowwise import cell_faults
 from ..user_code import Failures, survivors, values_by_key

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import feedline.dataset as ds
-from feedline.engine.formats.base.storage.local import LocalFile
+from feedline.engine.storage.local import LocalFile
 from tests import file_checks
 from tests.engine.formats.record.samples import GOLDEN, exact, rows_of, schema_with, written
 from tests.rows import until_error, values

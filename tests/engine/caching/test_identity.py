@@ -15,7 +15,7 @@ from PIL import Image
 
 import feedline.dataset as ds
 from feedline.dataset import transforms, vision
-from feedline.dataset.tree.planning import plan_of
+from feedline.dataset.nodes.planning import plan_of
 from feedline.engine.caching.identity import digest
 from tests.engine.formats.record.samples import GOLDEN, schema_with
 from tests.rows import indexed, streamed, values

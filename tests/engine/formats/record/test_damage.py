@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import feedline.dataset as ds
-from feedline.engine.formats.base import Pick, storage
+from feedline.engine import storage
+from feedline.engine.files import Pick
 from feedline.engine.formats.record.format import RecordFormat
 from tests.engine.formats.record import specification as spec
 from tests.engine.formats.record.samples import read, schema_with, written

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from feedline.engine.blocks import columns
 from feedline.engine.blocks.block import Origin
-from feedline.engine.formats.base import Records
+from feedline.engine.files import Records
 from feedline.engine.formats.tfrecord.decoder import Decoder
 from feedline.schema import CorruptRecordError, Ragged, SchemaError
 from feedline.schema.column import ColumnSpec, mismatch

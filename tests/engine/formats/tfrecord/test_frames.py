@@ -6,9 +6,9 @@ import zlib
 
 import pytest
 
-from feedline.engine.formats.base.storage.local import LocalFile
 from feedline.engine.formats.tfrecord.frames import compression_of, local_frames, stream_frames
 from feedline.engine.kernels.framing import LARGEST_RECORD
+from feedline.engine.storage.local import LocalFile
 from feedline.schema import CorruptRecordError, PipelineError
 from tests.engine.formats.tfrecord.messages import checked, frame
 

@@ -1,0 +1,1 @@
+"""Drives a plan for an iterator, and reports its state and its profile."""

@@ -1,0 +1,162 @@
+"""Drives a plan through its epochs, and knows exactly what has been delivered."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+from ...schema.errors import PipelineError
+from ..operators.base import After, Operator, Piece, stateless
+from ..outputs import Output
+from ..planning.plan import Plan
+from ..runtime.context import PassContext
+from ..runtime.runtime import Runtime
+from ..runtime.settings import Settings
+from .state import Position
+
+_NO_ROWS: Iterator[Any] = iter(())
+
+
+class Delivery:
+    """Everything behind an iterator. It never refers back, so dropping the iterator can stop it."""
+
+    _pieces: Iterator[Piece] | None
+    _failure: PipelineError | None
+
+    def __init__(
+        self,
+        plan: Plan,
+        settings: Settings,
+        output: Output,
+        as_dicts: bool,
+        first_epoch: int,
+        num_epochs: int | None,
+    ) -> None:
+        self.plan, self.runtime = plan, Runtime(settings)
+        self._output, self._as_dicts, self._num_epochs = output, as_dicts, num_epochs
+        self._lock = threading.RLock()
+        self._released = False
+        self._left_at: float | None = None
+        self._start_at(Position(choose_seed(settings, plan), first_epoch, 0, {}))
+
+    def next_row(self) -> Any:
+        with self._lock:
+            try:
+                row = next(self._rows, None)
+                if row is None:
+                    self._next_piece()
+                    row = next(self._rows)
+                self._taken += 1
+                return row
+            except StopIteration:
+                raise
+            except BaseException as error:
+                # After Ctrl-C the generators are dead, so a later call starts them again.
+                self._restart(self._position())
+                self._failure = error if isinstance(error, PipelineError) else None
+                self._raise_if_released()
+                raise
+
+    def position(self) -> Position:
+        with self._lock:
+            return self._position()
+
+    def seek(self, position: Position) -> None:
+        with self._lock:
+            self._raise_if_released()
+            self._start_at(position)
+
+    def release(self) -> None:
+        self._released = True
+        self.runtime.close()
+        # Another thread may be inside `next_row`. The closed runtime will send it out.
+        if self._lock.acquire(blocking=False):
+            try:
+                self._rows, self._pieces, self._failure = _NO_ROWS, None, None
+            finally:
+                self._lock.release()
+
+    @cached_property
+    def _root(self) -> Operator:
+        return self.plan.prepared(self.runtime.settings)[0]
+
+    def _position(self) -> Position:
+        cursor = self._after(self._taken) if self._taken else self._before()
+        return self._origin._replace(cursor=cursor)
+
+    def _start_at(self, position: Position) -> None:
+        self._origin = position
+        self._pieces = None
+        self._rows = _NO_ROWS
+        self._before = position.cursor.copy
+        self._after: After = stateless
+        self._taken = 0
+        self._failure = None
+
+    def _restart(self, position: Position) -> None:
+        self.runtime = self.runtime.renewed()
+        self._start_at(position)
+
+    def _next_piece(self) -> None:
+        self._raise_if_released()
+        meter, start = self.runtime.meter, time.perf_counter()
+        meter.consumer_seconds += start - (self._left_at or start)
+        try:
+            self._load(self._read_piece())
+        finally:
+            self._left_at = time.perf_counter()
+            meter.pipeline_seconds += self._left_at - start
+
+    def _read_piece(self) -> Piece:
+        if self._failure is not None:
+            raise self._failure
+        seed, epoch, epochs_done, cursor = self._origin
+        if self._pieces is None:
+            if self._num_epochs is not None and epochs_done >= self._num_epochs:
+                raise RuntimeError(
+                    f"EOF buffer encountered: the iterator has run its {self._num_epochs} "
+                    "epoch(s). Make a new one, or pass a larger num_epochs."
+                )
+            pieces = self._root.open(PassContext(self.runtime, seed, epoch), cursor)
+            self._pieces = self._output.staged(pieces, self.runtime)
+        piece = next(self._pieces, None)
+        if piece is None:
+            is_last = epochs_done + 1 == self._num_epochs
+            start = self._restart if is_last else self._start_at
+            start(Position(seed, epoch + 1, epochs_done + 1, {}))
+            raise StopIteration
+        return piece
+
+    def _load(self, piece: Piece) -> None:
+        block = piece.block
+        if block.faults:
+            row, self._failure, _ = block.faults[0]
+            if row == 0:
+                raise self._failure
+            block = block.slice(0, row)
+        rows: Iterator[Any] = self._output.rows(block)
+        if self._as_dicts:
+            rows = map(dict, map(zip, repeat(tuple(block.columns)), rows))
+        if self._taken:
+            after, taken = self._after, self._taken
+            self._before = lambda: after(taken)
+        self._rows, self._after, self._taken = rows, piece.after, 0
+
+    def _raise_if_released(self) -> None:
+        if self._released:
+            # MindSpore scripts look for this very phrase.
+            raise AttributeError(
+                "'Iterator' object has no attribute 'depipeline': the iterator was released"
+            )
+
+
+def choose_seed(settings: Settings, plan: Plan) -> int:
+    if settings.seed is not None or plan.shared_by_ranks:
+        return settings.fixed_seed
+    # 48 bits stay exact in any JSON reader.
+    return int.from_bytes(os.urandom(6))

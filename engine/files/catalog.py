@@ -1,0 +1,160 @@
+"""What has been learned about a dataset's files. It outlives iterators, and holds no rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...schema import dtype
+from ...schema.column import ColumnSpec
+from ...schema.errors import PipelineError, SchemaError
+from ..blocks.block import Block
+from ..operators.base import ENDLESS
+from ..storage import File, current, digest
+from ..storage.parallel import REQUESTS_AT_ONCE, Result, for_each
+from .errors import reading, with_origin
+from .format import ChunkFormat, Format, Part, SpanFormat, StreamFormat
+from .index import ChunkIndex, Index, SpanIndex
+from .records import Frames, Records, origin_of
+
+
+class Catalog:
+    """One version of the files, which it knows by number. Everything is found on first use."""
+
+    def __init__(
+        self, stage: str, files: Sequence[File], format: Format, names: Sequence[str] | None
+    ) -> None:
+        self.stage, self.files = stage, files
+        self._given, self._names = format, names
+        self._parts: dict[int, Sequence[Part]] = {}
+        self._counts: dict[int, int] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Catalog, (self.stage, self.files, self._given, self._names)
+
+    def refreshed(self) -> Catalog:
+        """This catalog or, if a file has changed since it was made, a blank one."""
+        try:
+            files = current(self.files)
+        except PipelineError as error:
+            error.stage = self.stage
+            raise
+        if files == list(self.files):
+            return self
+        return Catalog(self.stage, files, self._given, self._names)
+
+    @cached_property
+    def digest(self) -> str:
+        size = sum(file.size for file in self.files)
+        return f"{len(self.files)} files of {size} bytes with digest {digest(self.files)}"
+
+    @cached_property
+    def format(self) -> Format:
+        """The format, resolved and with only the columns that the user named."""
+        for file in self.files:
+            with reading(self.stage, file):
+                if (format := self._given.resolve(file)) is not None:
+                    break
+        else:
+            guessed = tuple(ColumnSpec(name, dtype.bytes) for name in self._names or ())
+            format = replace(self._given, columns=self._given.columns or guessed)
+        if self._names is None:
+            return format
+        known = [spec.name for spec in format.specs]
+        for name in self._names:
+            if name not in known:
+                message = f"there is no such column; the columns are {known}"
+                raise SchemaError(message, stage=self.stage, path=file.name, column=name)
+        return format.project(self._names)
+
+    @cached_property
+    def index(self) -> Index | None:
+        """None if any file can only be read in order."""
+        format = self.format
+        if isinstance(format, ChunkFormat):
+            return ChunkIndex(self.stage, self.files, format)
+        if isinstance(format, SpanFormat):
+            indexable = format.indexable
+
+            def has_offsets(number: int) -> bool:
+                with reading(self.stage, self.files[number]):
+                    return indexable(self.files[number].head())
+
+            if has_offsets(0) and all(self.map(has_offsets, range(1, len(self.files)))):
+                return SpanIndex(self.stage, self.files, format)
+        return None
+
+    def parts(self, number: int) -> Sequence[Part]:
+        if not isinstance(self.format, StreamFormat):
+            return [Part()]
+        if number not in self._parts:
+            with reading(self.stage, self.files[number]):
+                self._parts[number] = self.format.parts(self.files[number])
+        return self._parts[number]
+
+    def pieces(
+        self, format: Format, number: int, part: Part, first: int
+    ) -> Iterator[Records | Block]:
+        """A part's rows in order, undecoded where the format allows. `first` numbers the first."""
+        file = self.files[number]
+        source: Iterator[Frames | Block] | None = None
+        while True:
+            with reading(self.stage, file, first):
+                if source is None and isinstance(format, SpanFormat):
+                    source = format.frames(file)
+                elif source is None:
+                    assert isinstance(format, StreamFormat)
+                    source = format.blocks(file, part)
+                found = next(source, None)
+            if found is None:
+                return
+            piece: Records | Block
+            if isinstance(found, Block):
+                piece = with_origin(found, origin_of(file, np.arange(first, first + len(found))))
+            else:
+                piece = Records.framed(found, file, first)
+            if len(piece):
+                yield piece
+            first += len(piece)
+
+    def count(self, number: int, limit: int = ENDLESS) -> int:
+        """A file's rows, or `limit` if it has more. No value is checked."""
+        if self.index is not None:
+            return self.index.count(number, limit)
+        if number not in self._counts:
+            rows = 0
+            for part in self.parts(number):
+                if part.rows is not None:
+                    rows += part.rows
+                    continue
+                narrow = self.format.project([spec.name for spec in self.format.specs[:1]])
+                for piece in self.pieces(narrow, number, part, rows):
+                    rows += len(piece)
+                    if rows >= limit:
+                        return limit
+            self._counts[number] = rows
+        return min(self._counts[number], limit)
+
+    def prepare(self, numbers: Sequence[int], threads: int) -> None:
+        """Count these files side by side. A failure waits until its file is really needed."""
+        index = self.index
+        is_known = self._counts.__contains__ if index is None else index.is_scanned
+
+        def count(number: int) -> None:
+            with suppress(PipelineError):
+                self.count(number)
+
+        self.map(count, [number for number in numbers if not is_known(number)], threads)
+
+    def map(
+        self, function: Callable[[int], Result], numbers: Sequence[int], threads: int = 1
+    ) -> list[Result]:
+        """`map` over files on `threads` threads or, to hide the wait for remote ones, on more."""
+        if any(self.files[number].is_remote for number in numbers):
+            threads = max(threads, REQUESTS_AT_ONCE)
+        return for_each(function, numbers, threads)

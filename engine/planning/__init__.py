@@ -1,0 +1,1 @@
+"""Checks, rewrites and describes a plan, and answers questions about it."""

@@ -1,0 +1,108 @@
+"""Stages, and the tasks that run them. A task is self-contained, so it can run anywhere."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from enum import Enum
+from typing import Any, NamedTuple
+
+from ...schema.errors import as_pipeline_error
+from ..blocks.block import Block
+from .workers.base import Resident
+
+
+class Place(Enum):
+    """Where a stage that has no user code runs."""
+
+    BUILT_IN = "on the built-in workers"
+    LOCAL = "on this process's threads"  # It holds data that must not be shipped.
+    GLUE = "with its input"  # Too cheap to be worth a hand-over.
+    CALLER = "on the caller's thread"
+
+
+class Workers(NamedTuple):
+    """What a stage of user code asked for."""
+
+    number: int | None = None
+    processes: bool = False
+    seeds_global_rng: bool = False
+
+
+class Stage(Resident):
+    """A step that makes a block: `function(*input_blocks, *args)`."""
+
+    def __init__(self, name: str, function: Callable[..., Block], place: Place | Workers) -> None:
+        self.name = name
+        self.function = function
+        self.place = place
+
+
+class Span(NamedTuple):
+    """One run of one stage.
+
+    `cost` is what grows with the number of rows: wall time for user code, which may sleep, and CPU
+    time otherwise, which leaves out waiting for the GIL.
+    """
+
+    stage: str
+    start: float
+    seconds: float
+    cost: float
+    rows: int
+    nbytes: int
+    process: int
+    thread: int
+
+
+class Outcome(NamedTuple):
+    block: Block
+    spans: list[Span]
+
+
+class Task(NamedTuple):
+    """A stage, with the stages before it that run in the same place."""
+
+    stage: Stage
+    inputs: tuple[Task | Block, ...]
+    args: tuple[Any, ...]
+    row_range: str
+
+    def __call__(self) -> Outcome:
+        spans: list[Span] = []
+        return Outcome(self._run(spans), spans)
+
+    @property
+    def name(self) -> str:
+        tasks = [task for task in self._walk() if task.stage.place is not Place.GLUE] or [self]
+        return " + ".join(dict.fromkeys(task.stage.name for task in tasks))
+
+    @property
+    def rows(self) -> str:
+        return next((task.row_range for task in self._walk() if task.row_range), "its rows")
+
+    def _walk(self) -> Iterator[Task]:
+        for task in self.inputs:
+            if isinstance(task, Task):
+                yield from task._walk()
+        yield self
+
+    def _run(self, spans: list[Span]) -> Block:
+        stage = self.stage
+        blocks = [item._run(spans) if isinstance(item, Task) else item for item in self.inputs]
+        start, cpu_start = time.perf_counter(), time.thread_time()
+        try:
+            block = stage.function(*blocks, *self.args)
+        except Exception as error:
+            failure = as_pipeline_error(error, stage.name)
+            raise failure from failure.__cause__
+        seconds, cpu = time.perf_counter() - start, time.thread_time() - cpu_start
+        for fault in block.faults:
+            as_pipeline_error(fault.error, stage.name)
+        cost = seconds if isinstance(stage.place, Workers) else cpu
+        size = 0 if stage.place is Place.GLUE else block.nbytes
+        where = os.getpid(), threading.get_ident()
+        spans.append(Span(stage.name, start, seconds, cost, len(block), size, *where))
+        return block

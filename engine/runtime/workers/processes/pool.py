@@ -1,0 +1,267 @@
+"""A pool of processes that replaces its dead and redoes their work."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import socket
+import threading
+import time
+import warnings
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from .....schema.errors import PipelineError, as_pipeline_error
+from ..base import Job, Resident, Result
+from ..future import Future
+from ..resident_cache import ResidentCache
+from ..residents import pickle_job, pickle_resident
+from ..threads import join_or_abandon
+from .child import Child
+from .job_queue import JobQueue, Task
+from .message import Message
+from .worker import Report, serve
+
+START_METHODS = ("spawn", "forkserver", "fork")
+
+_DEATHS_PER_JOB = 3
+_QUEUED_PER_WORKER = 4
+_PATROL_SECONDS = 0.25
+
+
+@dataclass(eq=False)
+class _Worker:
+    child: Child
+    residents: set[int] = field(default_factory=set)
+    number: int | None = None  # of the job that it has
+
+
+class ProcessExecutor:
+    """Runs jobs in `workers` processes, which start with the first job and last until `close`.
+
+    With "fork" they inherit the residents. Otherwise they are fresh interpreters, and each fetches
+    a resident the first time that it needs it. A future is running once its job is.
+    """
+
+    task_seconds = 0.15
+
+    def __init__(self, workers: int, start_method: str = "spawn") -> None:
+        if start_method not in START_METHODS:
+            raise ValueError(f"start_method must be one of {START_METHODS}, not {start_method!r}")
+        self.workers = workers
+        self._fork = start_method == "fork"
+        self._owner = os.getpid()
+        # Reentrant, because futures' callbacks and the garbage collector run while it is held.
+        self._lock = threading.RLock()
+        self._residents = ResidentCache(_pack)
+        self._workers: list[_Worker] = []
+        self._idle_deaths = 0
+        self._supervisor: threading.Thread | None = None
+        self._closed = False
+        self._failure: Exception | None = None
+
+    def submit(self, job: Job[Result]) -> Future[Result]:
+        if os.getpid() != self._owner:
+            raise RuntimeError("this iterator's workers belong to the process that created it")
+        future: Future[Result] = Future()
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("the iterator was released")
+            try:
+                self._accept(job, future)
+            except Exception as error:
+                future.set_exception(as_pipeline_error(error, job.name))
+        return future
+
+    def close(self) -> None:
+        # No lock: this may interrupt any thread. The supervisor does the tidying.
+        if os.getpid() != self._owner:
+            return
+        self._closed = True
+        for worker in list(self._workers):
+            worker.child.kill()
+        if self._supervisor:
+            self._wake()
+            join_or_abandon([self._supervisor])
+
+    def _accept(self, job: Job[Any], future: Future[Any]) -> None:
+        if self._failure:
+            raise self._failure
+        pickled, keys = pickle_job(job, self._residents.key_of)
+        if not self._supervisor:
+            self._start()
+        if not self._fork:
+            for key in keys:
+                self._residents.packed(key)
+        future.add_done_callback(self._withdraw_if_cancelled)
+        self._jobs.add(Task(job, pickled, future))
+        self._jobs.offer()
+
+    def _start(self) -> None:
+        """On the caller's thread, so that a fork cannot catch it holding a lock."""
+        self._jobs = JobQueue(_QUEUED_PER_WORKER * self.workers)
+        self._alarm, self._bell = socket.socketpair()
+        self._bell.setblocking(False)
+        self._selector = selectors.PollSelector()
+        self._selector.register(self._alarm, selectors.EVENT_READ)
+        try:
+            for _ in range(self.workers):
+                self._hire()
+            supervisor = threading.Thread(
+                target=copy_context().run, args=[self._supervise], name="feedline-pool", daemon=True
+            )
+            supervisor.start()
+        except BaseException:
+            self._tidy()
+            raise
+        self._supervisor = supervisor
+
+    def _hire(self) -> None:
+        queue = self._jobs.exit.fileno()
+        inherited = self._residents.living() if self._fork else {}
+        child = Child(partial(serve, queue, inherited), fork=self._fork, share=[queue])
+        worker = _Worker(child, set(inherited))
+        self._workers.append(worker)
+        self._selector.register(child.channel, selectors.EVENT_READ, worker)
+
+    def _dismiss(self, worker: _Worker) -> None:
+        self._selector.unregister(worker.child.channel)
+        self._workers.remove(worker)
+
+    def _wake(self) -> None:
+        with suppress(OSError):
+            self._bell.send(b"!")
+
+    def _withdraw_if_cancelled(self, future: Future[Any]) -> None:
+        if future.cancelled() and os.getpid() == self._owner:
+            with self._lock:
+                if not (self._closed or self._failure):
+                    self._jobs.withdraw()
+                    self._wake()
+
+    def _supervise(self) -> None:
+        next_patrol = 0.0
+        try:
+            while not self._closed:
+                for key, _ in self._selector.select(_PATROL_SECONDS):
+                    if key.data:
+                        self._listen(key.data)
+                    else:
+                        self._alarm.recv(4096)
+                with self._lock:
+                    self._forget_dead_residents()
+                    self._jobs.offer()
+                    if time.monotonic() >= next_patrol:
+                        self._patrol()
+                        next_patrol = time.monotonic() + _PATROL_SECONDS
+        except Exception as error:
+            self._failure = error
+        finally:
+            with self._lock:
+                self._tidy()
+
+    def _listen(self, worker: _Worker) -> None:
+        try:
+            message = worker.child.channel.receive_message()
+        except EOFError:
+            self._replace(worker)
+            return
+        try:
+            with message:
+                report, number, detail = message.unpack().load()
+        except Exception as error:
+            if worker.number is None:
+                raise
+            report, number, detail = Report.RAISED, worker.number, error
+        with self._lock:
+            self._idle_deaths = 0
+            self._jobs.claim(number)
+            worker.number = number
+            if report is Report.NEEDS:
+                self._send_resident(worker, number, detail)
+            elif report is Report.STARTED:
+                self._jobs.start(number)
+            else:
+                worker.number = None
+                if report is Report.RETURNED:
+                    self._jobs.finish(number, detail)
+                else:
+                    self._jobs.finish(number, error=detail)
+
+    def _send_resident(self, worker: _Worker, number: int, key: int) -> None:
+        try:
+            message = self._residents.packed(key)
+        except (PipelineError, KeyError):
+            # It is younger than this fork and cannot be pickled, or its job was given up.
+            self._dismiss(worker)
+            worker.child.stop()
+            self._jobs.put_back(number)
+            self._hire()
+            return
+        worker.residents.add(key)
+        with suppress(EOFError):
+            worker.child.channel.send([])
+            worker.child.channel.send_message(message)
+
+    def _forget_dead_residents(self) -> None:
+        dead = self._residents.sweep()
+        for message in filter(None, dead.values()):
+            message.close()
+        for worker in self._workers if dead else ():
+            if keys := worker.residents.intersection(dead):
+                worker.residents -= keys
+                with suppress(EOFError):
+                    worker.child.channel.send(list(keys))
+
+    def _patrol(self) -> None:
+        for worker in self._workers:
+            if worker.child.has_ended():
+                worker.child.kill()  # what it started, which may be holding its channel open
+
+    def _replace(self, worker: _Worker) -> None:
+        if self._closed:
+            return
+        self._dismiss(worker)
+        death = f"worker process {worker.child.pid} {worker.child.fate()}"
+        with self._lock:
+            if worker.number in self._jobs.tasks:
+                self._redo(worker.number, death)
+            else:
+                self._idle_deaths += 1
+                if self._idle_deaths >= _DEATHS_PER_JOB * self.workers:
+                    raise PipelineError(f"workers keep dying before they start a job; {death}")
+                warnings.warn(f"Idle {death}. It is replaced.", RuntimeWarning, stacklevel=1)
+            self._jobs.withdraw_unclaimed()
+            self._hire()
+
+    def _redo(self, number: int, death: str) -> None:
+        task = self._jobs.tasks[number]
+        task.deaths += 1
+        if task.deaths < _DEATHS_PER_JOB:
+            message = f"stage {task.job.name}: {death} on {task.job.rows}. Its work is redone."
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
+            self._jobs.put_back(number)
+            return
+        hint = " SIGKILL often means that memory ran out." if "SIGKILL" in death else ""
+        message = f"{task.deaths} workers died on {task.job.rows}; the last, {death}.{hint}"
+        self._jobs.finish(number, error=PipelineError(message, stage=task.job.name))
+
+    def _tidy(self) -> None:
+        for worker in self._workers:
+            worker.child.kill()
+        while self._workers:
+            self._workers.pop().child.stop()
+        for number, task in list(self._jobs.tasks.items()):
+            error = self._failure or RuntimeError("the iterator was released")
+            self._jobs.finish(number, error=as_pipeline_error(error, task.job.name))
+        for message in filter(None, self._residents.sweep(everything=True).values()):
+            message.close()
+        for resource in (self._jobs, self._selector, self._alarm, self._bell):
+            resource.close()
+
+
+def _pack(resident: Resident) -> Message:
+    return Message.pack(pickle_resident(resident, can_fork=True))

@@ -1,0 +1,1 @@
+"""The kernels of built-in transforms that are not for images."""
