@@ -81,8 +81,8 @@ def _file_by_file(root: Operator) -> list[Operator]:
     if source is None:
         return [root]
     root.check()
-    count = len(source.share.catalog.files)
-    share = replace(source.share, num_shards=count, equal_rows=False, limit=ENDLESS)
+    count = len(source.shard.catalog.files)
+    share = replace(source.shard, num_shards=count, equal_rows=False, limit=ENDLESS)
     shards = (plan(source.name, replace(share, shard_id=at), Mixing.NONE) for at in range(count))
     return [shard.narrowed(frozenset(root.columns)) for shard in shards]
 

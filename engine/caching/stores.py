@@ -45,7 +45,7 @@ class Store(ABC):
     def follow(self, plan: Plan) -> None:
         """Forget the rows if the plan's files have changed since they were read."""
         sources = [item for item in walk(plan.root) if isinstance(item, FileSource)]
-        inputs = plan.fingerprint, [source.share.catalog.files for source in sources]
+        inputs = plan.fingerprint, [source.shard.catalog.files for source in sources]
         if inputs != self._inputs:
             self._start_over(plan)
             self._inputs = inputs

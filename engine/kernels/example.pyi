@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from ...schema.types import Array
-from ..formats.tfrecord.layout import Layout
+from ..formats.tfrecord.layout import ExampleLayout
 
 # Flat values; where each row starts, if counts vary; where each step starts, if those vary too;
 # and the rows that take the default, if any.
@@ -11,7 +11,7 @@ Parsed: TypeAlias = tuple[Array, Array | None, Array | None, Array | None]
 class ExampleParser:
     """Reads these columns, and no others. Threads may share one."""
 
-    def __init__(self, columns: Sequence[Layout]) -> None: ...
+    def __init__(self, columns: Sequence[ExampleLayout]) -> None: ...
     def parse(
         self, data: Array, starts: Array, sizes: Array
     ) -> tuple[list[Parsed], list[list[int]]]:
