@@ -23,13 +23,14 @@ if TYPE_CHECKING:
         SubsetSampler,
         WeightedRandomSampler,
     )
+    from .sources.csv import CSVDataset
     from .sources.files import Shuffle
     from .sources.generator import GeneratorDataset
     from .sources.images import Cifar10Dataset, Cifar100Dataset, ImageFolderDataset, MnistDataset
     from .sources.parquet import ParquetDataset
     from .sources.record import RecordDataset
     from .sources.slices import NumpySlicesDataset
-    from .sources.text import CSVDataset, JsonlDataset, TextFileDataset
+    from .sources.text import JsonlDataset, TextFileDataset
     from .sources.tfrecord import TFRecordDataset
     from .sources.webdataset import WebDataset
     from .writers.record import RecordWriter
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 # These load on first use, so that a script pays only for the sources that it reads.
 _SUBMODULES = ["provider", "reader", "testing", "text", "transforms", "vision"]
 _HOMES = {
-    "CSVDataset": "sources.text",
+    "CSVDataset": "sources.csv",
     "Cifar10Dataset": "sources.images",
     "Cifar100Dataset": "sources.images",
     "DistributedSampler": "samplers",
