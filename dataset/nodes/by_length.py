@@ -86,17 +86,25 @@ def weighted_batch(
 
 
 def pack(
-    length: object, method: object, overlong: object, open_packs: object, value: object
+    length: object,
+    method: object,
+    overlong: object,
+    open_packs: object,
+    value: object,
+    per_segment: object,
 ) -> Node:
     concatenate = arguments.choice("method", method, ["first_fit", "concat"]) == "concat"
     if overlong is None:
         overlong = "split" if concatenate else "error"
     policy = arguments.choice("overlong", overlong, ["error", "split", "truncate"])
     packs = arguments.integer("open_packs", open_packs, 1, _MOST_OPEN_PACKS)
+    carried = arguments.optional_columns("per_segment", per_segment) or ()
     lengths: int | dict[str, int]
     if isinstance(length, Mapping):
         names = arguments.columns("length", list(length))
         lengths = {n: arguments.integer("length", length[n], 1, MOST_LENGTH) for n in sorted(names)}
+        if set(names) & set(carried):
+            raise arguments.wrong_value("per_segment", per_segment, "names a column with a length")
         if len(names) > 1 and (concatenate or policy == "split"):
             problem = "cannot be used to split rows, since its columns would fall out of step"
             raise arguments.wrong_value("length", length, problem)
@@ -110,7 +118,9 @@ def pack(
     given = {"length": lengths, "method": method, "overlong": policy}
     return Node(
         "pack",
-        lambda site: Pack(site.name, site.inputs, lengths, concatenate, policy, packs, value),
+        lambda site: Pack(
+            site.name, site.inputs, lengths, concatenate, policy, packs, value, carried
+        ),
         given | {"open_packs": None if concatenate else packs},
         detail=str(lengths),
         batch_sizes=(1,),

@@ -137,6 +137,7 @@ class Batching(Tree):
         overlong: Literal["error", "split", "truncate"] | None = None,
         open_packs: int = 128,
         pad_value: Any = None,
+        per_segment: str | list[str] | None = None,
     ) -> Dataset:
         """Pack sequences into rows of a fixed `length`. The result is a stream.
 
@@ -148,8 +149,13 @@ class Batching(Tree):
         padding, and `positions` counts from 0 in each. A row's columns must be equally long,
         unless `length` is a dict by column; each then has its own `<name>_segment_ids` and
         `<name>_positions`. `pad_value` (by default, 0 or "") may be a dict by column too.
+
+        The scalar columns in `per_segment`, such as origins, are not packed. Each becomes a
+        sequence with one value for each segment, in the order of their ids.
         """
-        return self._then(by_length.pack(length, method, overlong, open_packs, pad_value))
+        return self._then(
+            by_length.pack(length, method, overlong, open_packs, pad_value, per_segment)
+        )
 
     def unbatch(self) -> Dataset:
         """Make a row of every item along the cells' first dimension. The result is a stream."""

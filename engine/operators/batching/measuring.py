@@ -17,6 +17,7 @@ from ....schema.types import Array
 from ...blocks import cells
 from ...blocks import columns as column_math
 from ...blocks.block import Block, Fault
+from ...blocks.columns import Column
 from ...runtime.context import DrawSite, PassContext
 from ...runtime.draws import Draws
 from ...runtime.lookahead import ahead
@@ -109,6 +110,20 @@ def lengths_of(piece: Piece, name: str, advice: str) -> tuple[Array, list[Fault]
         else:
             lengths[row] = len(cell)
     return lengths, faults
+
+
+def non_scalars(column: Column) -> list[tuple[int, str]]:
+    """The rows whose cells have a dimension, each with a description."""
+    if not any(
+        _has_length(column_math.cell_at(column, row)) for row in column_math.samples(column)
+    ):
+        return []
+    views = enumerate(column_math.views(column))
+    return [(row, describe(cell)) for row, cell in views if _has_length(cell)]
+
+
+def _has_length(cell: Any) -> bool:
+    return bool(getattr(cell, "shape", ()))
 
 
 def _call(function: Callable[..., Any], block: Block, draws: Draws) -> Block:

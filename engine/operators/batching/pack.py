@@ -23,10 +23,10 @@ from ..base import After, Operator, Piece, State, Stream
 from ..feed import Feed
 from .backlog import Backlog, Marks
 from .base import skipping
-from .measuring import FAILED, lengths_of
+from .measuring import FAILED, lengths_of, non_scalars
 from .tracks import Segments, Track, assemble
 
-_KEEP_SEQUENCES = "every column is packed, so project() those that hold sequences"
+_KEEP_SEQUENCES = "name the column in per_segment=, or project() it away"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,10 +44,12 @@ class Pack(Operator):
     overlong: str
     open_packs: int
     pad_value: Any
+    # Scalar columns, of which a pack holds one value for each segment.
+    per_segment: tuple[str, ...] = ()
 
     @cached_property
     def tracks(self) -> tuple[Track, ...]:
-        names = self.source.columns
+        names = tuple(name for name in self.source.columns if name not in self.per_segment)
         if isinstance(self.length, int):
             return (Track(names, self.length, ""),)
         return tuple(Track((n,), self.length[n], f"{n}_") for n in names if n in self.length)
@@ -59,7 +61,11 @@ class Pack(Operator):
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
         known = self.source.declared
-        specs: dict[str, ColumnSpec] = {}
+        specs = {
+            name: replace(known[name], shape=(), default=None, rank=None, ragged_rank=1)
+            for name in self.per_segment
+            if name in known
+        }
         for track in self.tracks:
             specs |= {n: _packed(known[n], track.length) for n in track.columns if n in known}
             specs |= {name: ColumnSpec(name, dtype.int32, (track.length,)) for name in track.added}
@@ -68,8 +74,12 @@ class Pack(Operator):
     def check(self) -> None:
         for by_column in (self.length, self.pad_value):
             self.require(by_column if isinstance(by_column, Mapping) else ())
+        self.require(self.per_segment)
+        packed = [name for track in self.tracks for name in track.columns]
+        if self.per_segment and self.source.columns and not packed:
+            raise SchemaError("per_segment leaves no column to pack", stage=self.name)
         for name in self.source.columns:
-            if not any(name in track.columns for track in self.tracks):
+            if name not in (*packed, *self.per_segment):
                 message = "the column has no length; give it one, or project it away"
                 raise SchemaError(message, stage=self.name, column=name)
         self.refuse_clashes()
@@ -123,6 +133,9 @@ class Pack(Operator):
         def fail(row: int, name: str, problem: str) -> None:
             faults.append(block.fault(row, SchemaError(problem, column=name), piece.start + row))
 
+        for name in self.per_segment:
+            for row, found in non_scalars(block.columns[name]):
+                fail(row, name, f"expected a scalar, found {found}; take it out of per_segment")
         for number, (names, most, _) in enumerate(self.tracks):
             measures = [lengths_of(piece, name, _KEEP_SEQUENCES) for name in names]
             faults += [fault for _, unfit in measures for fault in unfit]
@@ -144,7 +157,9 @@ class Pack(Operator):
         values = self.pad_value
         if not isinstance(values, Mapping):
             values = dict.fromkeys(self.source.columns, values)
-        return Stage(self.name, partial(assemble, self.tracks, values), Place.LOCAL)
+        return Stage(
+            self.name, partial(assemble, self.tracks, self.per_segment, values), Place.LOCAL
+        )
 
 
 class _Windows(NamedTuple):

@@ -17,7 +17,7 @@ from ...blocks.block import Block, Fault, placeholders
 from ...blocks.columns import Column
 from .backlog import Held
 from .scattering import in_rows_of, scatter
-from .stacking import Stack, UnlikeCells
+from .stacking import Stack, UnlikeCells, stack
 
 
 class Track(NamedTuple):
@@ -57,14 +57,21 @@ class Segments(NamedTuple):
 
 
 def assemble(
-    tracks: Sequence[Track], pad_values: Mapping[str, Any], block: Block, segments: Segments
+    tracks: Sequence[Track],
+    per_segment: Sequence[str],
+    pad_values: Mapping[str, Any],
+    block: Block,
+    segments: Segments,
 ) -> Block:
     count = int(segments.packs[-1]) + 1
-    firsts = np.searchsorted(segments.packs, np.arange(count))[segments.packs]
+    bounds = np.searchsorted(segments.packs, np.arange(count + 1))
+    firsts = bounds[segments.packs]
     ids = (np.arange(len(firsts)) - firsts + 1).astype(np.int32)
-    faults = _faults_of_packs(block, segments)
-    failed = {fault.row for fault in faults}
-    columns: dict[str, Column] = {}
+    # A pack is a batch of its segments' scalars, and fails as a batch does.
+    scalars = block.select(per_segment).take(segments.rows)
+    carried = stack(scalars, bounds, segments.ordinals, dict.fromkeys(per_segment, Stack()))
+    columns, faults = carried.columns, carried.faults
+    failed = {fault.row for fault in faults if fault.column is None}
     added: dict[str, Column] = {}
     for track, sizes in zip(tracks, segments.sizes.T, strict=True):
         starts = offset_math.from_lengths(sizes)[:-1]
@@ -79,13 +86,7 @@ def assemble(
         added[ids_name] = layout.spread(np.repeat(ids, sizes), starts)
         positions = np.arange(track.length, dtype=np.int32)
         added[positions_name] = layout.spread(positions, np.zeros_like(starts))
-    return Block(columns | added, count, faults)
-
-
-def _faults_of_packs(block: Block, segments: Segments) -> list[Fault]:
-    errors = {fault.row: fault.error for fault in reversed(block.faults)}
-    failed = np.flatnonzero(np.isin(segments.rows, list(errors))).tolist() if errors else []
-    return [Fault(int(segments.packs[at]), errors[segments.rows[at]]) for at in failed]
+    return Block({name: columns[name] for name in block.columns} | added, count, faults)
 
 
 class _Placement(NamedTuple):

@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 import feedline.dataset as ds
-from tests.dataset.batching.checks import read, sequences, source, table, trace
+from tests.dataset.batching.checks import (
+    check,
+    failing_at,
+    numbered,
+    read,
+    sequences,
+    source,
+    table,
+    trace,
+)
 from tests.rows import until_error, values
 
 
@@ -41,6 +50,22 @@ def test_each_column_may_have_its_own_pad_value():
     assert values(data.project(["x", "label"])()) == [([1, 0], [2, -100])]
 
 
+@pytest.mark.parametrize("kind", ["arrays", "stream"])
+def test_scalars_are_carried_with_one_value_for_each_segment(kind):
+    rows = table(name=["a", "empty", "long", "d"], x=sequences([2, 0, 5, 1]), n=[0, 1, 2, 3])
+    data = source(rows, kind).pack(3, "concat", per_segment=["n", "name"])
+    assert data.get_col_names() == ["name", "x", "n", "segment_ids", "positions"]
+    names, numbers = [["a", "long"], ["long"], ["long", "d"]], [[0, 2], [2], [2, 3]]
+    check(data.project(["name", "n"]), table(name=map(np.array, names), n=map(np.array, numbers)))
+
+
+@pytest.mark.filterwarnings("ignore:skip_errors")
+def test_carried_values_follow_their_rows_into_the_first_pack_with_room():
+    data = source(numbered([3, 3, 1, 4, 2]))
+    packs = failing_at(data, 3).pack({"x": 5}, per_segment="n").skip_errors()
+    assert values(packs.project("n")()) == [[0, 2], [1], [4]]
+
+
 def test_empty_lists_change_no_type():
     (row,) = read(source(table(x=[[], [1], [], [2]])).pack(3))
     assert (row["x"].dtype, row["segment_ids"].tolist()) == (np.int64, [1, 2, 0])
@@ -55,6 +80,9 @@ def test_empty_lists_change_no_type():
         ({"x": [np.uint8([1])]}, {"pad_value": -1}, "pad value -1 does not fit uint8"),
         ({"x": [[1]], "y": [[1]]}, {"length": {"x": 4}}, "column 'y': .*has no length"),
         ({"positions": [[1]]}, {}, "two columns"),
+        ({"x": [[1]], "y": [[7]]}, {"per_segment": "y"}, "column 'y': expected a scalar"),
+        ({"x": [[1]]}, {"per_segment": "z"}, "column 'z': there is no such column"),
+        ({"y": [7]}, {"per_segment": "y"}, "leaves no column to pack"),
     ],
 )
 def test_rows_that_cannot_be_packed_are_named(columns, options, words):
