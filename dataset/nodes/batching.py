@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import os
 from collections.abc import Callable
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +16,7 @@ from ...engine.runtime.task import Workers
 from .. import arguments
 from .node import Node, Tree
 from .padding import Stacking
+from .ranks import resolve
 
 if TYPE_CHECKING:
     from .planning import Site
@@ -85,15 +85,9 @@ def unbatch() -> Node:
 
 
 def distribute(data: Tree, world_size: object, rank: object, mask_column: object) -> Node:
-    ranks = arguments.integer("world_size", _or_environment(world_size, "WORLD_SIZE", 1), 1)
-    own = _or_environment(rank, "RANK", 0 if ranks == 1 else None)
-    if own is None:
-        raise ValueError("Argument rank is needed, since the environment has no RANK.")
-    rank_slice = RankSlice(
-        ranks,
-        arguments.integer("rank", own, 0, ranks - 1),
-        None if mask_column is None else arguments.column_name("mask_column", mask_column),
-    )
+    ranks, own = resolve(world_size, rank)
+    mask = None if mask_column is None else arguments.column_name("mask_column", mask_column)
+    rank_slice = RankSlice(ranks, own, mask)
     sizes = _batch_sizes(data)
     for size in sizes:
         if size % ranks:
@@ -115,14 +109,6 @@ def _pads_to_largest(stacking: Stacking) -> bool:
     if pads is None:
         return False
     return not pads or any(pad.shape is None or None in pad.shape for pad in pads.values())
-
-
-def _or_environment(value: object, variable: str, default: int | None) -> object:
-    if value is not None or variable not in os.environ:
-        return default if value is None else value
-    if not os.environ[variable].strip().isdecimal():
-        raise ValueError(f"The variable {variable} is {os.environ[variable]!r}, not a number.")
-    return int(os.environ[variable])
 
 
 def _batch_sizes(data: Tree) -> tuple[int, ...]:

@@ -170,7 +170,7 @@ class Batching(Tree):
     ) -> Dataset:
         """Give this rank its contiguous slice of every global batch.
 
-        `world_size` and `rank` default to torchrun's environment, or else to a single rank. A short
+        `world_size` and `rank` default to those of the running job, or else a single rank. A short
         batch is filled up with its own rows, and `mask_column` adds a column that is false on them.
         All ranks take the same steps and have the same state, which resumes on any world size.
         """
