@@ -15,7 +15,11 @@ extensions = [
         [str(source)],
         include_dirs=[str(KERNELS), numpy.get_include()],
         depends=[str(header) for header in KERNELS.rglob("*.h")],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        define_macros=[
+            ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+            # The oldest NumPy that the build runs on. 1.26 has the same C API as 1.25.
+            ("NPY_TARGET_VERSION", "NPY_1_25_API_VERSION"),
+        ],
         # Fused multiply-add would make float results depend on the CPU.
         extra_compile_args=["-O3", "-g0", "-ffp-contract=off"],
     )

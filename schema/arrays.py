@@ -54,7 +54,7 @@ def as_plain(array: Array) -> Array:
         return array
     objects = np.asarray(array)
     plain = objects.astype(str)
-    if np.strings.str_len(plain).sum() == sum(map(len, objects.ravel().tolist())):
+    if np.char.str_len(plain).sum() == sum(map(len, objects.ravel().tolist())):
         return plain
     return objects.copy()
 

@@ -64,7 +64,10 @@ class Tensor(NDArrayOperatorsMixin):
         return self._array.size
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self._array, dtype=dtype, copy=copy)
+        # NumPy 1 passes no `copy`, and refuses None for it.
+        if copy is None:
+            return np.asarray(self._array, dtype)
+        return np.array(self._array, dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if "out" in options:
