@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from enum import StrEnum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...engine import storage
-from ...engine.files import Format
+from ...engine.files import File, Format
 from ...engine.files.catalog import Catalog
 from ...engine.files.plan import Mixing, plan
 from ...engine.files.shard import FileShard
@@ -41,12 +41,18 @@ class Shuffle(StrEnum):
     CHUNKS = "chunks"
 
 
+class Listed(NamedTuple):
+    """The files of a source that finds them in its own way: at least one, in a steady order."""
+
+    files: list[File]
+
+
 class FileDataset(Dataset):
     """The rows of files in one format. The files are listed now, and opened only when needed."""
 
     def __init__(
         self,
-        dataset_files: Paths,
+        dataset_files: Paths | Listed,
         format: Format,
         *,
         schema: SchemaLike = None,
@@ -73,7 +79,10 @@ class FileDataset(Dataset):
 
         # A user's subclass reads the same rows, and so must fit the same states.
         kind = next(cls for cls in type(self).__mro__ if FileDataset in cls.__bases__).__name__
-        files = storage.find(as_patterns(dataset_files), as_options(storage_options))
+        if isinstance(dataset_files, Listed):
+            files = dataset_files.files
+        else:
+            files = storage.find(as_patterns(dataset_files), as_options(storage_options))
         catalog = Catalog(kind, files, format, names)
 
         def current() -> Catalog:

@@ -1,12 +1,11 @@
 """What all file sources share: storage, indexes, order, shards and error context."""
 
 from ..storage import Draft, File, read_spans
-from .format import Chunk, ChunkFormat, Format, Part, Pick, SpanFormat, StreamFormat
+from .format import RUN_BYTES, Format, Part, Pick, SpanFormat, step_bytes
 from .records import Frames, Records
 
 __all__ = [
-    "Chunk",
-    "ChunkFormat",
+    "RUN_BYTES",
     "Draft",
     "File",
     "Format",
@@ -15,6 +14,6 @@ __all__ = [
     "Pick",
     "Records",
     "SpanFormat",
-    "StreamFormat",
     "read_spans",
+    "step_bytes",
 ]

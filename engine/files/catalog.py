@@ -18,9 +18,9 @@ from ..operators.base import ENDLESS
 from ..storage import File, current, digest
 from ..storage.parallel import REQUESTS_AT_ONCE, Result, for_each
 from .errors import reading, with_origin
-from .format import ChunkFormat, Format, Part, SpanFormat, StreamFormat
+from .format import Format, Part, Rows, SpanFormat
 from .index import ChunkIndex, Index, SpanIndex
-from .records import Frames, Records, origin_of
+from .records import origin_of
 
 
 class Catalog:
@@ -76,51 +76,46 @@ class Catalog:
     def index(self) -> Index | None:
         """None if any file can only be read in order."""
         format = self.format
-        if isinstance(format, ChunkFormat):
-            return ChunkIndex(self.stage, self.files, format)
+
+        def is_seekable(number: int) -> bool:
+            with reading(self.stage, self.files[number]):
+                return format.seekable(self.files[number])
+
+        if not (is_seekable(0) and all(self.map(is_seekable, range(1, len(self.files))))):
+            return None
         if isinstance(format, SpanFormat):
-            indexable = format.indexable
-
-            def has_offsets(number: int) -> bool:
-                with reading(self.stage, self.files[number]):
-                    return indexable(self.files[number].head())
-
-            if has_offsets(0) and all(self.map(has_offsets, range(1, len(self.files)))):
-                return SpanIndex(self.stage, self.files, format)
-        return None
+            return SpanIndex(self.stage, self.files, format)
+        return ChunkIndex(self.stage, self.files, format)
 
     def parts(self, number: int) -> Sequence[Part]:
-        if not isinstance(self.format, StreamFormat):
-            return [Part()]
+        """A file's parts, each with its `first`."""
         if number not in self._parts:
             with reading(self.stage, self.files[number]):
-                self._parts[number] = self.format.parts(self.files[number])
+                listed = self.format.parts(self.files[number])
+            parts, first = [], 0
+            for part in listed:
+                first = first if part.first is None else part.first
+                parts.append(part._replace(first=first))
+                first += part.rows or 0
+            self._parts[number] = parts
         return self._parts[number]
 
-    def pieces(
-        self, format: Format, number: int, part: Part, first: int
-    ) -> Iterator[Records | Block]:
-        """A part's rows in order, undecoded where the format allows. `first` numbers the first."""
-        file = self.files[number]
-        source: Iterator[Frames | Block] | None = None
+    def runs(self, format: Format, number: int, part: Part) -> Iterator[Rows]:
+        """A part's rows in order, each with its origin, and undecoded where the format allows."""
+        file, first = self.files[number], part.first or 0
+        source: Iterator[Rows] | None = None
         while True:
             with reading(self.stage, file, first):
-                if source is None and isinstance(format, SpanFormat):
-                    source = format.frames(file)
-                elif source is None:
-                    assert isinstance(format, StreamFormat)
-                    source = format.blocks(file, part)
-                found = next(source, None)
-            if found is None:
+                source = source or format.read(file, part)
+                run = next(source, None)
+            if run is None:
                 return
-            piece: Records | Block
-            if isinstance(found, Block):
-                piece = with_origin(found, origin_of(file, np.arange(first, first + len(found))))
-            else:
-                piece = Records.framed(found, file, first)
-            if len(piece):
-                yield piece
-            first += len(piece)
+            if isinstance(run, Block):
+                numbers = np.arange(first, first + len(run))
+                run = with_origin(run, run.origin or origin_of(file, numbers))
+            if len(run):
+                yield run
+            first += len(run)
 
     def count(self, number: int, limit: int = ENDLESS) -> int:
         """A file's rows, or `limit` if it has more. No value is checked."""
@@ -129,16 +124,21 @@ class Catalog:
         if number not in self._counts:
             rows = 0
             for part in self.parts(number):
-                if part.rows is not None:
-                    rows += part.rows
-                    continue
-                narrow = self.format.project([spec.name for spec in self.format.specs[:1]])
-                for piece in self.pieces(narrow, number, part, rows):
-                    rows += len(piece)
-                    if rows >= limit:
-                        return limit
+                rows += self.count_part(number, part, limit - rows)
+                if rows >= limit:
+                    return limit
             self._counts[number] = rows
         return min(self._counts[number], limit)
+
+    def count_part(self, number: int, part: Part, limit: int = ENDLESS) -> int:
+        """A part's rows or, if it has to be read for that, at least `limit` of them."""
+        if part.rows is not None:
+            return part.rows
+        rows, narrow = 0, self.format.project([spec.name for spec in self.format.specs[:1]])
+        for run in self.runs(narrow, number, part):
+            if (rows := rows + len(run)) >= limit:
+                break
+        return rows
 
     def prepare(self, numbers: Sequence[int], threads: int) -> None:
         """Count these files side by side. A failure waits until its file is really needed."""

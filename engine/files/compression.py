@@ -15,6 +15,11 @@ _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "zlib": zlib.MAX_WBITS}
 _INPUT_BYTES = 1 << 17
 
 
+def compression_of(head: bytes) -> Compression | None:
+    """How a file that starts with these bytes is compressed."""
+    return "gzip" if head.startswith(GZIP_MAGIC) else None
+
+
 def decompressed(stream: BinaryIO, compression: Compression | None) -> BinaryIO:
     """`read(n)` gives `n` bytes, or fewer just before the end or damage; damage raises next."""
     return stream if compression is None else cast(BinaryIO, _Inflater(stream, compression))

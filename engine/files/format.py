@@ -1,23 +1,60 @@
-"""What a file format implements. The rest of this package does everything else.
+"""What a file format implements: it lists a file's parts, reads a part, and decodes records.
 
 A format is a frozen dataclass that travels to workers, so it holds settings and never an index.
-It extends one of three classes, by how its files are laid out. Its methods raise on broken framing
-and I/O errors, and report bad values as faults of the block that they return.
+Its methods run on any thread. They raise on broken framing and I/O errors, and report bad values
+as faults of the block that they return. The rest of this package does everything else.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self, TypeAlias
+
+import numpy as np
 
 from ...schema.column import ColumnSpec
 from ...schema.types import Array
 from ..blocks.block import Block
 from ..storage.file import HEAD_BYTES, File
-from .compression import GZIP_MAGIC, Compression, decompressed
+from .compression import Compression, compression_of, decompressed
 from .records import Frames, Records
+
+# A run of rows as it was read. Records are decoded by a later task, and only if they are wanted.
+Rows: TypeAlias = Records | Block
+
+# The most memory that the next run of `Format.read` should take. The reader sets it before each
+# run, from the memory budget and the number of parts that are open. Output never depends on it.
+RUN_BYTES = ContextVar("RUN_BYTES", default=1 << 20)
+
+
+class Part(NamedTuple):
+    """A stretch of a file that can be read by itself, such as a row group.
+
+    `rows` is None if only reading can tell. `nbytes` is its rough size in memory with all columns;
+    the first part's sizes decide the shuffle window, and so the seeded orders. `place` is whatever
+    finds it again. `first` numbers its first record, if rows before it were left out of the list.
+    """
+
+    rows: int | None = None
+    nbytes: int | None = None
+    place: Any = None
+    first: int | None = None
+
+
+class Pick(NamedTuple):
+    """Some rows of a part: rising, without repeats, and counted from its start. None is all."""
+
+    file: File
+    chunk: Part
+    first_record: int
+    rows: Array | None
+
+    def numbers(self) -> Array:
+        """`rows`, also when they are all."""
+        return np.arange(self.chunk.rows or 0) if self.rows is None else self.rows
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,7 +78,7 @@ class Format:
         return self
 
     def project(self, names: Sequence[str]) -> Self:
-        """The same format, reading only these of its columns. It must frame the same rows."""
+        """The same format, reading only these of its columns. It must find the same rows."""
         by_name = {spec.name: spec for spec in self.specs}
         return replace(self, columns=tuple(by_name[name] for name in names))
 
@@ -49,20 +86,46 @@ class Format:
         """The arguments that decide which rows there are, as JSON, for a state's fingerprint."""
         return {}
 
+    def parts(self, file: File) -> Sequence[Part]:
+        """The file's parts, whatever the projection. What is left out is never read."""
+        return [Part()]
+
+    def read(self, file: File, part: Part) -> Iterator[Rows]:
+        """The part's rows in order, about `RUN_BYTES` at a time. At damage, good rows come first.
+
+        A block that skips records sets its own `origin`. A format that can `pick` needs no `read`.
+        """
+        yield self.pick([Pick(file, part, part.first or 0, None)])
+
+    def decode(self, records: Records) -> Block:
+        """One row for each record, in order. A format that reads blocks needs no `decode`."""
+        raise NotImplementedError
+
+    def seekable(self, file: File) -> bool:
+        """Whether any rows can be read without the others. If so for all files, they are indexed.
+
+        A `SpanFormat` is then read by offsets. Any other gives parts of known size, which are small
+        and can be pickled, and implements `pick`.
+        """
+        return False
+
+    def pick(self, picks: Sequence[Pick]) -> Block:
+        """The picked rows, one pick after another.
+
+        One call of `read_spans` for all picks lets remote requests run at the same time.
+        """
+        raise NotImplementedError
+
 
 class SpanFormat(Format, ABC):
-    """Each record is a run of bytes. Plain files are indexed, and compressed ones streamed."""
+    """A format whose every record is one run of bytes. Its plain files are seekable."""
 
     @abstractmethod
     def frames(self, file: File) -> Iterator[Frames]:
-        """Find the records of `self.open(file)`, about a megabyte at a time.
+        """Find the records of `self.open(file)`, reading `step_bytes()` at a time.
 
         At broken framing, it yields the records before it and then raises.
         """
-
-    @abstractmethod
-    def decode(self, records: Records) -> Block:
-        """One row for each record, in order."""
 
     def offsets(self, file: File) -> Iterator[Frames]:
         """`frames` for a local file's index, without `data`. Override it to skip large records."""
@@ -70,11 +133,7 @@ class SpanFormat(Format, ABC):
 
     def compression(self, head: bytes) -> Compression | None:
         """How a file that starts with these bytes is compressed."""
-        return "gzip" if head.startswith(GZIP_MAGIC) else None
-
-    def indexable(self, head: bytes) -> bool:
-        """Whether offsets in `self.open(file)` are offsets in the file itself."""
-        return self.compression(head) is None
+        return compression_of(head)
 
     def open(self, file: File) -> BinaryIO:
         """The file's content, decompressed."""
@@ -83,57 +142,16 @@ class SpanFormat(Format, ABC):
         stream.seek(0)
         return decompressed(stream, self.compression(head))
 
+    def read(self, file: File, part: Part) -> Iterator[Rows]:
+        first = 0
+        for frames in self.frames(file):
+            yield Records.framed(frames, file, first)
+            first += len(frames.starts)
 
-class Chunk(NamedTuple):
-    """`nbytes` is its size in memory with all columns, and `place` whatever finds it again."""
-
-    rows: int
-    nbytes: int
-    place: Any
-
-
-class Pick(NamedTuple):
-    """Some rows of a chunk: rising, without repeats, and counted from its start. None is all."""
-
-    file: File
-    chunk: Chunk
-    first_record: int
-    rows: Array | None
+    def seekable(self, file: File) -> bool:
+        return self.compression(file.head()) is None
 
 
-class ChunkFormat(Format, ABC):
-    """Files list their own chunks, and any rows of a chunk can be read. They are indexed."""
-
-    @abstractmethod
-    def chunks(self, file: File) -> Sequence[Chunk]:
-        """The file's chunks, whatever the projection. Each is small and can be pickled."""
-
-    @abstractmethod
-    def read(self, picks: Sequence[Pick]) -> Block:
-        """The picked rows, one pick after another.
-
-        One call of `read_spans` for all picks lets remote requests run at the same time.
-        """
-
-
-class Part(NamedTuple):
-    """A stretch of a file that is read from its start. `nbytes` is as in `Chunk`.
-
-    Only a file's sole part may leave its sizes unknown.
-    """
-
-    rows: int | None = None
-    nbytes: int | None = None
-    place: Any = None
-
-
-class StreamFormat(Format, ABC):
-    """Rows can be read only in order, from the start of a part. The files are streamed."""
-
-    def parts(self, file: File) -> Sequence[Part]:
-        """The file's parts, whatever the projection. By default it is all one."""
-        return [Part()]
-
-    @abstractmethod
-    def blocks(self, file: File, part: Part) -> Iterator[Block]:
-        """The part's rows, a few megabytes at a time. At damage, the good rows come first."""
+def step_bytes() -> int:
+    """How much of a stream to read at a time. Steps above 1 MiB only leave the CPU's cache."""
+    return min(RUN_BYTES.get(), 1 << 20)

@@ -16,7 +16,7 @@ from ...schema.errors import CorruptRecordError, PipelineError, SchemaError
 from ...schema.types import Array
 from ..storage import File
 from .errors import reading
-from .format import Chunk, ChunkFormat, Pick, SpanFormat
+from .format import Format, Part, Pick, SpanFormat
 from .recent import RecentFrames
 from .requests import Picks, Request, Spans
 
@@ -151,10 +151,10 @@ class SpanIndex(Index):
 class ChunkIndex(Index):
     """Each extent is one chunk."""
 
-    def __init__(self, stage: str, files: Sequence[File], format: ChunkFormat) -> None:
+    def __init__(self, stage: str, files: Sequence[File], format: Format) -> None:
         super().__init__(stage, files)
         self._format = format
-        self._chunks: list[Chunk] = []
+        self._chunks: list[Part] = []
 
     def request(self, located: Located) -> Picks:
         positions, files, firsts, slots, rows = located
@@ -178,17 +178,17 @@ class ChunkIndex(Index):
 
     def row_bytes(self, extent: Extent) -> int:
         """The rough size of one of the extent's rows."""
-        return self._chunks[extent.slot].nbytes // extent.rows
+        return (self._chunks[extent.slot].nbytes or 0) // extent.rows
 
     def _scan(self, number: int, known: int) -> Iterator[Extent]:
         first = 0
-        for chunk in self._format.chunks(self._files[number]):
+        for chunk in self._format.parts(self._files[number]):
             if chunk.rows and first >= known:
                 with self._lock:
                     self._chunks.append(chunk)
                     slot = len(self._chunks) - 1
                 yield Extent(number, first, chunk.rows, slot)
-            first += chunk.rows
+            first += chunk.rows or 0
 
 
 def _stored(table: Array, at: int, values: Array) -> Array:

@@ -11,7 +11,6 @@ from ..blocks.block import Block
 from ..operators.base import ENDLESS, Operator
 from ..operators.shuffle import Shuffle
 from ..runtime.context import DrawSite
-from .format import ChunkFormat
 from .index import ChunkIndex
 from .operators import IndexedFiles, ShuffledChunks
 from .shard import FileShard
@@ -70,7 +69,7 @@ def _mixed_in_windows(name: str, shard: FileShard, site: DrawSite, note: str) ->
     most_rows = max(_WINDOW_BYTES >> (max(row_bytes, 1) - 1).bit_length(), _RUNS_IN_WINDOW)
     window = min(_WINDOW_ROWS, most_rows)
     source: Operator
-    if isinstance(format, ChunkFormat):
+    if isinstance(catalog.index, ChunkIndex):
         window = min(max(window, _CHUNKS_IN_WINDOW * chunk_rows), most_rows)
         load = _chunks_in_load(row_bytes, chunk_rows)
         source = ShuffledChunks(name, (), shard, format, note, None, load)
@@ -91,15 +90,14 @@ def _first_row(shard: FileShard) -> _FirstRow:
     """The row that stands for all when windows are sized, and the length of its chunk."""
     catalog = shard.catalog
     for number in shard.numbers:
-        if isinstance(catalog.format, ChunkFormat):
-            assert isinstance(catalog.index, ChunkIndex)
+        if isinstance(catalog.index, ChunkIndex):
             if extent := catalog.index.extent(number, 0):
                 return _FirstRow(catalog.index.row_bytes(extent), extent.rows)
             continue
         for part in catalog.parts(number):
             if part.rows and part.nbytes is not None:
                 return _FirstRow(part.nbytes // part.rows)
-            for piece in catalog.pieces(catalog.format, number, part, 0):
+            for piece in catalog.runs(catalog.format, number, part):
                 row = piece.slice(0, 1)
                 return _FirstRow(row.nbytes if isinstance(row, Block) else len(row.data))
     return _FirstRow()

@@ -13,7 +13,7 @@ from ...schema.types import Array
 from ..blocks.block import Block, Origin
 from ..storage import File, read_spans
 from .errors import with_origin
-from .format import ChunkFormat, Format, Pick, SpanFormat
+from .format import Format, Pick
 from .records import Records
 
 # Blocks are sized by what comes out, which a projection can make far less than what is read.
@@ -54,10 +54,8 @@ Request: TypeAlias = Spans | Picks | Records
 
 def serve(format: Format, request: Request) -> Block:
     if isinstance(request, Picks):
-        assert isinstance(format, ChunkFormat)
-        block = with_origin(format.read(request.picks), _origin(request.picks))
+        block = with_origin(format.pick(request.picks), _origin(request.picks))
         return block if request.order is None else block.take(request.order)
-    assert isinstance(format, SpanFormat)
     if isinstance(request, Records):
         return with_origin(format.decode(request), request.origin)
     cuts = [0, len(request.lengths)]
@@ -68,7 +66,7 @@ def serve(format: Format, request: Request) -> Block:
 
 
 def _origin(picks: Sequence[Pick]) -> Origin:
-    rows = [np.arange(pick.chunk.rows) if pick.rows is None else pick.rows for pick in picks]
+    rows = [pick.numbers() for pick in picks]
     counts = list(map(len, rows))
     paths = np.array([pick.file.name for pick in picks], object).repeat(counts)
     firsts = np.repeat([pick.first_record for pick in picks], counts)

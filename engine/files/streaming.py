@@ -28,11 +28,10 @@ _Pieces: TypeAlias = Iterator[Records | Block]
 
 
 class _Stretch(NamedTuple):
-    """Rows `start` to `stop` of a part, whose first row is record `first` of its file."""
+    """Rows `start` to `stop` of a part."""
 
     file: int
     part: Part
-    first: int
     start: int
     stop: int
 
@@ -115,8 +114,8 @@ class _Schedule:
     def pieces(self, group: int, number: int) -> _Pieces:
         if opening := self._opening.pop((group, number), None):
             return chain.from_iterable(map(Future.result, [opening]))
-        file, part, first, _, _ = self.stretches(group)[number]
-        return self._catalog.pieces(self._format, file, part, first)
+        file, part, _, _ = self.stretches(group)[number]
+        return self._catalog.runs(self._format, file, part)
 
     def open_early(self, group: int, start: int) -> None:
         """Fetch the first pieces of the next remote parts, which would each be a wait."""
@@ -133,11 +132,13 @@ class _Schedule:
             first = 0
             for part in parts:
                 rows = ENDLESS if part.rows is None else part.rows
+                if len(parts) > 1 and (start, stop) != (0, ENDLESS):
+                    rows = self._catalog.count_part(number, part)
                 skip, end = max(start - first, 0), stop - first
                 if skip < min(end, rows):
                     # A part that is wanted whole is read to its very end, where a checksum may be.
-                    yield _Stretch(number, part, first, skip, end if end < rows else ENDLESS)
-                first += rows
+                    yield _Stretch(number, part, skip, end if end < rows else ENDLESS)
+                first += rows if rows < ENDLESS else 0
 
 
 class _Lane:

@@ -121,10 +121,10 @@ def _read(path, chance):
     format = RecordFormat().resolve(file)
     if chance.random() < 0.3:
         format = format.project([chance.choice(format.specs).name])
-    for chunk in format.chunks(file):
+    for chunk in format.parts(file):
         some = np.unique([chance.randrange(chunk.rows) for _ in range(4)])
         rows = chance.choice([None, some])
-        block = format.read([Pick(file, chunk, 0, rows)])
+        block = format.pick([Pick(file, chunk, 0, rows)])
         if block.faults:
             raise block.faults[0].error
         for spec in format.specs:

@@ -12,7 +12,7 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import CorruptRecordError, SchemaError, import_extra
 from ...blocks.block import Block, Fault, placeholders
 from ...blocks.columns import Column
-from ...files import File, Part, StreamFormat
+from ...files import File, Format, Part
 from ...files.operators import FILES_IN_GROUP
 from . import cells
 from .leaves import Leaf, leaves_of
@@ -30,7 +30,7 @@ class _Footer(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ParquetFormat(StreamFormat):
+class ParquetFormat(Format):
     def resolve(self, file: File) -> Self | None:
         """Without a schema, the columns are the first file's."""
         if self.columns is not None:
@@ -45,7 +45,7 @@ class ParquetFormat(StreamFormat):
         groups = enumerate(map(metadata.row_group, range(metadata.num_row_groups)))
         return [Part(group.num_rows, _nbytes(group), n) for n, group in groups if group.num_rows]
 
-    def blocks(self, file: File, part: Part) -> Iterator[Block]:
+    def read(self, file: File, part: Part) -> Iterator[Block]:
         assert part.rows and part.nbytes is not None
         metadata, leaves = _footer(file)
         wanted = [leaves[spec.name].selector for spec in self.specs if spec.name in leaves]

@@ -16,7 +16,7 @@ from ....schema.column import ColumnSpec, conform
 from ....schema.errors import CorruptRecordError, PipelineError, SchemaError
 from ....schema.schema import Schema
 from ....schema.types import type_name
-from ...files import Chunk, File
+from ...files import File, Part
 from ...kernels.crc32c import crc32c
 from .layout import CHECKSUM_BYTES, LENGTH, Dims, Group, Layout, Stored
 
@@ -58,7 +58,7 @@ class Place(NamedTuple):
 
 class Footer(NamedTuple):
     columns: tuple[ColumnSpec, ...]
-    chunks: list[Chunk]
+    chunks: list[Part]
 
 
 def header() -> bytes:
@@ -182,7 +182,7 @@ def _layout(entry: Any, specs: Sequence[ColumnSpec]) -> Layout:
     return Layout(tuple(groups))
 
 
-def _chunks(entries: Any, layouts: Sequence[Layout], end: int) -> Iterator[Chunk]:
+def _chunks(entries: Any, layouts: Sequence[Layout], end: int) -> Iterator[Part]:
     offset = _HEADER.size
     for rows, number, parts in _list(entries):
         _number(rows, 1, _MOST_CHUNK_ROWS, "a chunk's rows")
@@ -196,7 +196,7 @@ def _chunks(entries: Any, layouts: Sequence[Layout], end: int) -> Iterator[Chunk
             offset += size
         excess = sum(segment.plain_size * (segment.page_rows - 1) for segment in segments) // rows
         place = Place(layout, np.array(segments, np.int64).tobytes(), excess)
-        yield Chunk(rows, sum(segment.plain_size for segment in segments), place)
+        yield Part(rows, sum(segment.plain_size for segment in segments), place)
     if offset != end:
         raise ValueError(f"its chunks end at byte {offset}, not where it starts")
 

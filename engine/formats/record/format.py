@@ -15,7 +15,7 @@ from ....schema.types import Array
 from ...blocks import columns as column_math
 from ...blocks.block import Block, Fault, placeholders, spread
 from ...blocks.columns import Column
-from ...files import Chunk, ChunkFormat, File, Pick
+from ...files import File, Format, Part, Pick
 from . import segments, streams
 from .footer import Segment, read_footer
 from .layout import Group, Layout
@@ -25,7 +25,7 @@ _MOST_EXCESS_BYTES = 1 << 23
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RecordFormat(ChunkFormat):
+class RecordFormat(Format):
     """`expected` are the first file's columns, which all must have unless a schema was given."""
 
     expected: frozenset[str] | None = None
@@ -36,7 +36,10 @@ class RecordFormat(ChunkFormat):
         columns = read_footer(file).columns
         return replace(self, columns=columns, expected=frozenset(spec.name for spec in columns))
 
-    def chunks(self, file: File) -> Sequence[Chunk]:
+    def seekable(self, file: File) -> bool:
+        return True
+
+    def parts(self, file: File) -> Sequence[Part]:
         footer = read_footer(file)
         names = {spec.name for spec in footer.columns}
         if self.expected is not None and names != self.expected:
@@ -51,7 +54,7 @@ class RecordFormat(ChunkFormat):
                 raise SchemaError(message, column=spec.name)
         return footer.chunks
 
-    def read(self, picks: Sequence[Pick]) -> Block:
+    def pick(self, picks: Sequence[Pick]) -> Block:
         return Block.concat(list(map(self._read_alike, _runs(picks))))
 
     def _read_alike(self, picks: Sequence[Pick]) -> Block:
@@ -86,7 +89,7 @@ def _runs(picks: Sequence[Pick]) -> Iterator[Sequence[Pick]]:
             yield picks[start:number]
             start, excess = number, 0
         if rows is not None:
-            excess += min(len(rows) * chunk.place.excess, chunk.nbytes)
+            excess += min(len(rows) * chunk.place.excess, chunk.nbytes or 0)
     yield picks[start:]
 
 
@@ -94,7 +97,7 @@ def _read_stored(picks: Sequence[Pick], layout: Layout, names: set[str]) -> Bloc
     """The named columns that the layout has, as they were written."""
     files = {id(pick.file): pick.file for pick in picks}
     numbers = {key: number for number, key in enumerate(files)}
-    rows = [np.arange(pick.chunk.rows) if pick.rows is None else pick.rows for pick in picks]
+    rows = [pick.numbers() for pick in picks]
     selection = segments.Selection(
         list(files.values()),
         np.array([numbers[id(pick.file)] for pick in picks]),

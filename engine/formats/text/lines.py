@@ -52,8 +52,8 @@ class LineFormat(SpanFormat):
     def settings(self) -> dict[str, Any]:
         return {"skip_rows": self.skip_rows}
 
-    def indexable(self, head: bytes) -> bool:
-        return self.encoding == "utf-8" and super().indexable(head)
+    def seekable(self, file: File) -> bool:
+        return self.encoding == "utf-8" and super().seekable(file)
 
     def frames(self, file: File) -> Iterator[Frames]:
         pieces = self._pieces(file)

@@ -15,7 +15,7 @@ from ....schema.errors import PipelineError, SchemaError
 from ...blocks import columns
 from ...blocks.block import Block, Fault, spread
 from ...blocks.columns import Column
-from ...files import File, Part, StreamFormat
+from ...files import File, Format, Part
 from ...files.compression import GZIP_MAGIC, decompressed
 from . import members
 from .archive import Sample, samples
@@ -25,7 +25,7 @@ _MOST_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class WebDatasetFormat(StreamFormat):
+class WebDatasetFormat(Format):
     def resolve(self, file: File) -> Self | None:
         """Without a schema, the columns are the key and the first sample's extensions."""
         if self.columns is not None:
@@ -36,7 +36,7 @@ class WebDatasetFormat(StreamFormat):
         found = (members.infer(name, first.members[name]) for name in sorted(first.members))
         return replace(self, columns=(ColumnSpec(members.KEY, dtype.string, ()), *found))
 
-    def blocks(self, file: File, part: Part) -> Iterator[Block]:
+    def read(self, file: File, part: Part) -> Iterator[Block]:
         wanted = {name for spec in self.specs for name in members.extensions(spec)}
         held: list[Sample] = []
         size, damage = 0, None

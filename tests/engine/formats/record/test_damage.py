@@ -20,7 +20,7 @@ def is_refused(path):
     [file] = storage.find([path])
     try:
         format = RecordFormat().resolve(file)
-        block = format.read([Pick(file, chunk, 0, None) for chunk in format.chunks(file)])
+        block = format.pick([Pick(file, chunk, 0, None) for chunk in format.parts(file)])
     except ds.CorruptRecordError:
         return True
     return any(isinstance(fault.error, ds.CorruptRecordError) for fault in block.faults)
