@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import dtype
-from .types import Array, DType, Text, type_name, type_of
+from .types import Array, DType, Objects, Text, type_name, type_of
 
 _EXACT_IN_FLOAT64 = 2**53
+_MOST_DIMENSIONS = 64
+_NOT_NUMBERS = (str, bytes, Mapping)
+# NumPy pads each text to the longest. It may fill this much, or this many times the text's size.
+_FREE_TEXT_CHARACTERS = 2**20
+_MOST_TEXT_PADDING = 8
 
 
 def as_array(value: Any) -> Array:
@@ -18,8 +23,10 @@ def as_array(value: Any) -> Array:
 
     Raises `TypeError` or `ValueError` for what no column can hold.
     """
-    if isinstance(value, Text):
+    if isinstance(value, Text | Objects):
         return value
+    if isinstance(value, Mapping):
+        raise TypeError("expected numbers, text or bytes, found a dict")
     if isinstance(value, bytearray | memoryview):
         value = bytes(value)
     if isinstance(value, str | bytes):
@@ -27,8 +34,9 @@ def as_array(value: Any) -> Array:
     if isinstance(value, np.ndarray) and type(value).__name__ == "MaskedArray":
         if np.ma.is_masked(value):
             raise ValueError("a masked array would lose its mask; call filled() on it")
-    elif isinstance(value, list | tuple) and isinstance(_first_leaf(value), str | bytes):
-        return _strings(np.array(value, dtype=object))
+    elif isinstance(value, list | tuple) and isinstance(leaf := _first_leaf(value), _NOT_NUMBERS):
+        # NumPy would take a mapping that is no dict for a sequence of its keys.
+        return as_array(leaf) if isinstance(leaf, Mapping) else _strings(np.array(value, object))
 
     array = np.asarray(value)
     kind = array.dtype.kind
@@ -48,32 +56,48 @@ def as_array(value: Any) -> Array:
     raise TypeError(f"a value of type {array.dtype} cannot be a cell")
 
 
+def as_times(value: Any, kind: DType) -> Array:
+    """Times, ISO 8601 text or counts of `kind`'s unit as an array of times, in their own unit."""
+    array = np.asarray(value)
+    if array.dtype.kind in "iu":
+        return array.astype(kind)
+    return np.array(value, f"{kind.kind}8") if array.dtype.kind in "OU" else as_array(array)
+
+
 def as_plain(array: Array) -> Array:
-    """Undo `Text`: NumPy text as wide as its longest value, or objects if one ends in NUL."""
+    """Undo `Text`: NumPy text as wide as its longest value, if that can hold it.
+
+    It stays an object array if a value ends in NUL, or if it would be large and mostly padding.
+    """
     if not isinstance(array, Text):
         return array
     objects = np.asarray(array)
-    plain = objects.astype(str)
-    if np.char.str_len(plain).sum() == sum(map(len, objects.ravel().tolist())):
-        return plain
-    return objects.copy()
+    texts = objects.ravel().tolist()
+    lengths = list(map(len, texts))
+    width = max(lengths, default=0)
+    room = max(_FREE_TEXT_CHARACTERS, _MOST_TEXT_PADDING * sum(lengths))
+    if width * len(texts) > room or any(text[-1:] == "\0" for text in texts):
+        return objects.copy()
+    return np.array(texts, f"U{max(width, 1)}").reshape(objects.shape)
 
 
 def concatenate(arrays: Sequence[Array]) -> Array:
-    """`np.concatenate` that keeps the `Text` mark."""
+    """`np.concatenate` that keeps the mark of `Text` or `Objects`."""
     joined = np.concatenate(arrays)
-    return joined.view(Text) if isinstance(arrays[0], Text) else joined
+    return joined.view(type(arrays[0])) if isinstance(arrays[0], Text | Objects) else joined
 
 
 def empty(shape: tuple[int, ...], kind: DType) -> Array:
-    """An array of a column type, holding zeros or empty strings."""
+    """An array of a column type, holding zeros, empty strings or None."""
+    if kind == dtype.object_:
+        return np.empty(shape, object).view(Objects)
     if kind == dtype.string:
         return np.full(shape, "", dtype=object).view(Text)
     return np.full(shape, b"", dtype=object) if kind == dtype.bytes else np.zeros(shape, kind)
 
 
 def cast(values: Array, kind: DType) -> tuple[Array, Array | None]:
-    """Numbers as `kind`, and a mask of those that do not fit it (None if all do).
+    """Numbers or times as `kind`, and a mask of those that do not fit it (None if all do).
 
     Floats may round to a narrower float. Nothing else may change.
     """
@@ -83,6 +107,8 @@ def cast(values: Array, kind: DType) -> tuple[Array, Array | None]:
         result = values.astype(kind)
         if values.dtype.kind == kind.kind == "f":
             misfits = np.isinf(result) & np.isfinite(values)
+        elif kind.kind in "Mm":
+            misfits = (result.astype(values.dtype) != values) & ~np.isnat(values)
         else:
             # Comparing alone misses what an int64 loses on its way to a float.
             misfits = (result != values) | (result.astype(values.dtype) != values)
@@ -96,7 +122,8 @@ def cast_exactly(values: Array, kind: DType) -> Array:
         return values
     if not values.size:
         return empty(values.shape, kind)
-    if found.kind not in "biuf" or kind.kind not in "biuf":
+    is_other_unit = found.kind == kind.kind and kind.kind in "Mm"
+    if not is_other_unit and (found.kind not in "biuf" or kind.kind not in "biuf"):
         raise ValueError(f"expected {type_name(kind)}, found {type_name(found)}")
     result, misfits = cast(values, kind)
     if misfits is not None:
@@ -105,7 +132,9 @@ def cast_exactly(values: Array, kind: DType) -> Array:
 
 
 def _first_leaf(value: Any) -> Any:
-    while isinstance(value, list | tuple) and value:
+    for _ in range(_MOST_DIMENSIONS):
+        if not isinstance(value, list | tuple) or not value:
+            break
         value = value[0]
     return value
 

@@ -12,6 +12,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "object_",
     "string",
     "uint8",
     "uint16",
@@ -33,3 +34,4 @@ float32 = np.dtype(np.float32)
 float64 = np.dtype(np.float64)
 string = np.dtype(np.str_)
 bytes = np.dtype(np.bytes_)
+object_ = np.dtype(np.object_)

@@ -12,12 +12,22 @@ from typing import Any
 import numpy as np
 
 from . import dtype
-from .column import ColumnSpec, conform
+from .column import ColumnSpec, with_default
 from .errors import SchemaError
 from .types import to_dtype, type_name
 
 _TOP_KEYS = ("datasetType", "numRows", "columns")
-_COLUMN_KEYS = ("name", "type", "rank", "shape", "default", "ragged_rank", "sparse", "t_impl")
+_COLUMN_KEYS = (
+    "name",
+    "type",
+    "rank",
+    "shape",
+    "default",
+    "ragged_rank",
+    "sparse",
+    "nullable",
+    "t_impl",
+)
 _DEEPEST_NESTING = 32
 
 
@@ -44,12 +54,15 @@ class Schema:
         default: Any = None,
         ragged_rank: int = 0,
         sparse: bool = False,
+        nullable: bool = False,
     ) -> None:
         """Declare a column. In `shape`, -1 matches any size.
 
         `ragged_rank=1` makes each cell a sequence of items of that shape, and 2 a sequence of
         sequences; `batch` turns those into `Ragged`. A `sparse` column's shape is `[size]`.
-        `default` stands in for a null or absent value.
+        `default` stands in for a null or absent value, and a single value also for a null in a
+        list. Without one, a `nullable` column gives None there. A column of type "object" holds
+        any JSON-like value, None included.
         """
         if not isinstance(name, str) or not name:
             raise TypeError(f"Argument name with value {name!r} is not a non-empty str.")
@@ -60,20 +73,22 @@ class Schema:
                 f"Argument ragged_rank with value {ragged_rank!r} is not an int in "
                 f"[0, {_DEEPEST_NESTING}]."
             )
-        if not isinstance(sparse, bool):
-            raise TypeError(f"Argument sparse with value {sparse!r} is not of type bool.")
+        for argument, flag in (("sparse", sparse), ("nullable", nullable)):
+            if not isinstance(flag, bool):
+                raise TypeError(f"Argument {argument} with value {flag!r} is not of type bool.")
         kind, item = to_dtype(de_type, "de_type"), _item_shape(shape, ragged_rank)
         if sparse and (item is None or len(item) != 1 or item[0] < 0 or kind.kind not in "biuf"):
             raise ValueError(
                 f"Argument shape must be [size], of numbers, in sparse column {name!r}."
             )
-        spec = ColumnSpec(name, kind, item, _as_lists(default), ragged_rank, sparse)
-        if default is not None:
-            try:
-                conform(None, spec)
-            except SchemaError as error:
-                raise ValueError(f"Argument default does not fit {error}.") from None
-        self._columns[name] = spec
+        if kind == dtype.object_ and (item or ragged_rank):
+            raise ValueError(f"Object column {name!r} takes any value, so it has no shape.")
+        item = () if kind == dtype.object_ else item
+        spec = ColumnSpec(name, kind, item, None, ragged_rank, sparse, nullable=nullable)
+        try:
+            self._columns[name] = spec if default is None else with_default(spec, default)
+        except SchemaError as error:
+            raise ValueError(f"Argument default does not fit {error}.") from None
 
     def parse_columns(self, columns: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Replace the columns with those of a JSON list, or object (taken in order of name)."""
@@ -159,9 +174,10 @@ class Schema:
                 name,
                 entry["type"],
                 entry.get("shape"),
-                default=_decode_bytes(default),
+                default=default if entry["type"] == "object" else _decode_bytes(default),
                 ragged_rank=entry.get("ragged_rank", 0),
                 sparse=entry.get("sparse", False),
+                nullable=entry.get("nullable", False),
             )
         except (TypeError, ValueError, SchemaError) as error:
             raise SchemaError(str(error), column=name or None) from None
@@ -190,13 +206,6 @@ def _item_shape(shape: Sequence[int] | None, ragged_rank: int) -> tuple[int, ...
     return sizes[ragged_rank:] if sizes[:ragged_rank] == (-1,) * ragged_rank else sizes
 
 
-def _as_lists(value: Any) -> Any:
-    """A private copy, in the form that JSON gives back."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return [_as_lists(item) for item in value] if isinstance(value, list | tuple) else value
-
-
 def _to_entry(spec: ColumnSpec) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": spec.name, "type": type_name(spec.dtype)}
     if spec.shape is not None:
@@ -212,6 +221,8 @@ def _to_entry(spec: ColumnSpec) -> dict[str, Any]:
         entry["ragged_rank"] = spec.ragged_rank
     if spec.sparse:
         entry["sparse"] = True
+    if spec.nullable:
+        entry["nullable"] = True
     return entry
 
 

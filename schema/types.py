@@ -22,6 +22,10 @@ class Text(np.ndarray[Any, np.dtype[np.object_]]):
     """
 
 
+class Objects(np.ndarray[Any, np.dtype[np.object_]]):
+    """An object array of plain Python values. Users get `tolist()` of it, and never the array."""
+
+
 def to_dtype(value: object, argument: str = "dtype") -> DType:
     """Accept a name, or a Python, NumPy, MindSpore or PyTorch type."""
     if type(value).__module__.partition(".")[0] in ("torch", "mindspore"):
@@ -33,10 +37,14 @@ def to_dtype(value: object, argument: str = "dtype") -> DType:
             found = _canonical(np.dtype(value))
         except TypeError:
             found = None
-        if found is not None and found in _NAMES:
+        # NumPy calls every class that it does not know an object.
+        is_other_class = found == dtype.object_ and isinstance(value, type)
+        is_other_class &= value not in (object, np.object_)
+        if found is not None and not is_other_class and (found in _NAMES or _is_time(found)):
             return found
     problem = ValueError if isinstance(value, str) else TypeError
-    raise problem(f"Argument {argument} with value {value!r} is not one of {', '.join(_BY_NAME)}.")
+    known = f"{', '.join(_BY_NAME)}, datetime64[unit], timedelta64[unit]"
+    raise problem(f"Argument {argument} with value {value!r} is not one of {known}.")
 
 
 def type_name(value: DType) -> str:
@@ -47,8 +55,14 @@ def type_of(array: Array) -> DType:
     """The column type of an array's values: text and bytes have one type at any width."""
     if array.dtype.kind != "O":
         return _canonical(array.dtype)
+    if isinstance(array, Objects):
+        return dtype.object_
     is_text = isinstance(array, Text) or (array.size > 0 and isinstance(array.flat[0], str))
     return dtype.string if is_text else dtype.bytes
+
+
+def _is_time(value: DType) -> bool:
+    return value.kind in "Mm" and np.datetime_data(value)[0] != "generic"
 
 
 def _canonical(value: DType) -> DType:

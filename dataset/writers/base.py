@@ -10,11 +10,11 @@ from typing import Any, Self
 from ...engine.blocks import columns as column_math
 from ...engine.blocks.block import Block
 from ...engine.files import Draft
+from ...schema.column import conform
 from ...schema.errors import SchemaError
 from ...schema.schema import Schema
 from .. import arguments
 from ..sources.files import as_options
-from .fitting import fitter
 
 
 class Writer(ABC):
@@ -31,7 +31,6 @@ class Writer(ABC):
             raise arguments.wrong_type("path", path, "str or Path")
         self._specs = tuple(arguments.schema("schema", schema))
         self._names = dict.fromkeys(spec.name for spec in self._specs)
-        self._fitters = [fitter(spec) for spec in self._specs]
         self._offered = 0
         self._closed = False
         self._draft = Draft(path, as_options(storage_options))
@@ -46,7 +45,7 @@ class Writer(ABC):
         self._offered += 1
         try:
             values = self._values(row)
-            self._append([fit(value) for fit, value in zip(self._fitters, values, strict=True)])
+            self._append(list(map(conform, values, self._specs)))
         except SchemaError as error:
             error.path, error.record = self._draft.name, self._offered - 1
             raise

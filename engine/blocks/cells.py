@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...schema import arrays, offsets, ragged
+from ...schema import arrays, dtype, objects, offsets, ragged
 from ...schema.errors import SchemaError
 from ...schema.ragged import Ragged
 from ...schema.sparse import Sparse
 from ...schema.types import Array, DType, Text
+from ..kernels.objects import ContentBuffer, copy_plain, text_cell
 from ..kernels.rows import CellCopies, RowCollector, copy_rows
 from . import columns
 from .columns import Cell, Column
@@ -21,10 +23,33 @@ from .columns import Cell, Column
 _LARGE_CELL_BYTES = 2**15
 
 
-def import_cell(value: Any) -> Cell:
+class Bytes(ContentBuffer, np.ndarray[Any, np.dtype[np.object_]]):
+    """An object array of `bytes`. Where NumPy would give a pointer's bytes, it gives the content.
+
+    So `np.frombuffer(cell, ...)`, `io.BytesIO(cell)` and `cell.tobytes()` work on a single value.
+    """
+
+    def tobytes(self, order: Any = "C", /) -> bytes:
+        if not self.dtype.hasobject:
+            return np.asarray(self).tobytes(order)
+        if self.size != 1:
+            raise TypeError(f"This array holds {self.size} byte strings. Take one, as in cell[0].")
+        content: bytes = self.item()
+        return content
+
+    def __array_wrap__(self, array: Array, context: Any = None, scalar: bool = False, /) -> Any:
+        # What is computed from it, such as a comparison, is plain NumPy data.
+        return np.asarray(array)[()]
+
+
+def import_cell(value: Any, levels: int = objects.DEEPEST) -> Cell:
     """A private copy of a user's value, in the form that columns hold."""
-    if isinstance(value, dict):
-        return {key: import_cell(item) for key, item in value.items()}
+    if isinstance(value, Mapping):
+        if not levels:
+            raise ValueError(objects.TOO_DEEP)
+        return {k: None if v is None else import_cell(v, levels - 1) for k, v in value.items()}
+    if value is None:
+        raise TypeError("found None, which only a nullable column or an object column can hold")
     if type(value).__module__.startswith("scipy.sparse"):
         value = Sparse.from_scipy(value)
     if isinstance(value, Sparse):
@@ -32,16 +57,29 @@ def import_cell(value: Any) -> Cell:
     if isinstance(value, Ragged):
         imported: Ragged = ragged.map_values(value.copy(), arrays.as_array)
         return imported
-    return arrays.as_array(value).copy()
+    try:
+        return arrays.as_array(value).copy()
+    except (TypeError, ValueError):
+        if not objects.needs_object(value):
+            raise
+    return objects.cell_of(copy_plain(value, levels))
 
 
 def export_cell(cell: Cell) -> Any:
     """A copy that its receiver may keep and write to."""
+    if cell is None:
+        return None
     if isinstance(cell, dict):
         return {key: export_cell(item) for key, item in cell.items()}
+    if cell.dtype == dtype.object_ and ragged.value_type(cell) == dtype.object_:
+        return copy_plain(cell.tolist(), sys.maxsize)
     if isinstance(cell, Ragged):
         return ragged.trusted(export_cell(cell.values), cell.offsets.copy())
-    return arrays.as_plain(cell) if isinstance(cell, Text) else cell.copy()
+    if isinstance(cell, Text):
+        return arrays.as_plain(cell) if cell.ndim else text_cell(cell.item())
+    if cell.dtype == dtype.object_:
+        return cell.copy().view(Bytes)
+    return cell.copy()
 
 
 def export(column: Column) -> Iterator[Any]:
@@ -51,6 +89,8 @@ def export(column: Column) -> Iterator[Any]:
         return CellCopies(column)
     if isinstance(column, Ragged) and _is_numeric(column.values):
         return CellCopies(column.values, column.offsets)
+    if isinstance(column, Text) and column.ndim == 1:
+        return map(text_cell, column.tolist())
     return map(export_cell, columns.views(column))
 
 

@@ -4,7 +4,10 @@
 - A `Ragged`: the cells differ in their first dimension. They are arrays, or `Ragged` or `Sparse`
   slices when its values are those.
 - A `Sparse` matrix: each cell is a sparse vector.
-- A list of cells, for everything else: dicts, and cells of mixed types or shapes.
+- A list of cells, for everything else: dicts, nulls, and cells of mixed types or shapes.
+
+The values of an object column are in an `Objects` array, so one cell is a 0-d `Objects`. A null in
+a column of any other type is None, in a list.
 
 The form is never visible to users: the same cells may come in different forms from one block to
 the next. All four have `len` and slices. Columns are never written to once they are in a block.
@@ -24,7 +27,7 @@ from ...schema.sparse import Sparse
 from ...schema.types import Array
 from ..kernels.spans import copy_spans
 
-Cell: TypeAlias = "Array | Ragged | Sparse | dict[Any, Any]"
+Cell: TypeAlias = "Array | Ragged | Sparse | dict[Any, Any] | None"
 Column: TypeAlias = "Array | Ragged | Sparse | list[Any]"
 
 _SAMPLED_OBJECTS = 32
@@ -111,6 +114,16 @@ def from_cells(cells: list[Any]) -> Column:
     return ragged.trusted(ragged.join(cells), offsets.from_lengths([len(cell) for cell in cells]))
 
 
+def with_nulls(column: Column, rows: Array, length: int) -> Column:
+    """Put a column's cells at `rows` of a longer column, with nulls in between."""
+    if len(rows) == length:
+        return column
+    cells: list[Any] = [None] * length
+    for row, cell in zip(rows.tolist(), views(column), strict=True):
+        cells[row] = cell
+    return cells
+
+
 def as_ragged(column: Column) -> Column:
     """The same cells as a `Ragged`, if they are an array's and not scalars."""
     if not isinstance(column, np.ndarray) or column.ndim < 2:
@@ -125,9 +138,9 @@ def nbytes(value: Any) -> int:
         return _sampled_size(value.ravel()) if value.dtype.hasobject else value.nbytes
     if isinstance(value, Ragged):
         return nbytes(value.values) + value.offsets.nbytes
-    if isinstance(value, list | dict):
-        return _sampled_size(value if isinstance(value, list) else list(value.values()))
-    return value.nbytes if isinstance(value, Sparse) else len(value)
+    if isinstance(value, list | tuple | dict):
+        return _sampled_size(list(value.values()) if isinstance(value, dict) else value)
+    return len(value) if isinstance(value, str | bytes) else getattr(value, "nbytes", 0)
 
 
 def _is_plain_memory(values: object) -> bool:
@@ -136,10 +149,10 @@ def _is_plain_memory(values: object) -> bool:
     )
 
 
-def _sampled_size(items: Array | list[Any]) -> int:
+def _sampled_size(items: Array | Sequence[Any]) -> int:
     sample = items[:: len(items) // _SAMPLED_OBJECTS + 1]
     return sum(nbytes(item) + 64 for item in sample) * len(items) // max(len(sample), 1)
 
 
 def _layout(value: Any) -> tuple[object, ...] | None:
-    return None if isinstance(value, list | dict) else ragged.layout(value)
+    return None if isinstance(value, list | dict | None) else ragged.layout(value)

@@ -162,6 +162,8 @@ cdef class RowCollector:
 
 
 cdef Py_ssize_t loose_size(cell) except -1:
+    if cell is None:
+        return 0
     if isinstance(cell, dict):
         return sum([loose_size(value) for value in cell.values()])
     return len(cell) if isinstance(cell, (str, bytes)) else cell.nbytes

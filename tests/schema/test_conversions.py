@@ -24,7 +24,7 @@ def test_text_and_bytes_are_two_types_at_any_width():
     assert to_dtype("bool") == to_dtype(bool) == dtype.bool_
 
 
-@pytest.mark.parametrize("spelling", [None, 3, object, complex, "nothing", "f4,f4"], ids=repr)
+@pytest.mark.parametrize("spelling", [None, 3, dict, complex, "nothing", "f4,f4"], ids=repr)
 def test_what_is_no_type(spelling):
     with pytest.raises((TypeError, ValueError), match="Argument kind"):
         to_dtype(spelling, "kind")

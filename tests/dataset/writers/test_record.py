@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import feedline.dataset as ds
-from feedline.dataset.writers.fitting import fitter
 from feedline.engine.formats.record import builder
 from feedline.schema.column import conform
 from tests.engine.formats.record.samples import exact, read, schema_with, written
@@ -45,6 +44,7 @@ def test_a_bad_row_is_named_and_left_out(tmp_path, row, column, words):
 
 
 NUMBERS = st.integers(-(2**64), 2**64) | st.floats() | st.booleans()
+SUBCLASSES = {int: type("Int", (int,), {}), float: np.float64, bool: np.bool_}
 
 
 @given(
@@ -63,7 +63,9 @@ def test_short_cuts_agree_with_the_full_check(found):
         for shape in (None, [], [-1], [2]):
             spec = schema_with(x=(kind, shape))["x"]
             for value in [*found, [0.0, float("nan"), 1e9], [float("nan"), 1e9]]:
-                assert outcome(fitter(spec), value) == outcome(conform, value, spec)
+                # Neither a tuple nor a subclass takes a short cut.
+                slow = tuple(value) if isinstance(value, list) else SUBCLASSES[type(value)](value)
+                assert outcome(conform, value, spec) == outcome(conform, slow, spec)
 
 
 def test_rows_are_copied_as_they_are_written(tmp_path):

@@ -1,0 +1,12 @@
+from typing import Any
+
+from ...schema.types import Array
+
+def copy_plain(value: Any, levels: int) -> Any:
+    """`schema.objects.plain`, with the types that JSON gives copied in C."""
+
+def text_cell(text: str) -> Array:
+    """A 0-d array of NumPy text, or of an object if NumPy would drop a NUL at the end."""
+
+class ContentBuffer:
+    """Makes `tobytes()` an object's buffer, which a class cannot do in Python before 3.12."""
