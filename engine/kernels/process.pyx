@@ -3,7 +3,7 @@
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.exc cimport PyErr_SetFromErrno
 from libc.signal cimport SIGKILL
-from posix.mman cimport MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.mman cimport MAP_FAILED, MAP_PRIVATE, MAP_SHARED, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.signal cimport kill
 from posix.types cimport pid_t
 from posix.unistd cimport getpid, getppid, usleep
@@ -12,6 +12,29 @@ from posix.unistd cimport getpid, getppid, usleep
 cdef extern from "pythread.h":
     unsigned long PyThread_start_new_thread(void (*)(void *) noexcept nogil, void *)
     unsigned long PYTHREAD_INVALID_THREAD_ID
+
+cdef extern from "<pthread.h>":
+    int pthread_atfork(void (*)() noexcept nogil, void (*)(), void (*)())
+
+# The first byte of a shared file says whether its writer may use it again.
+cpdef enum Status:
+    FREE
+    LENT
+    SPOILED
+
+# The contents start after the status, where they are aligned for any use.
+cpdef enum:
+    HEADER_BYTES = 64
+
+cdef size_t forks = 0, mappings = 0
+
+
+cdef void _count_fork() noexcept nogil:
+    global forks
+    forks += 1
+
+
+pthread_atfork(_count_fork, NULL, NULL)
 
 
 cdef void _watch(void *parent) noexcept nogil:
@@ -30,22 +53,45 @@ def die_with(size_t parent):
         raise RuntimeError("can't start new thread")
 
 
+def mapping_count():
+    return mappings
+
+
 cdef class Mapping:
-    """A copy-on-write view of a file. Unlike `mmap.mmap`, it keeps no descriptor open."""
+    """A copy-on-write view of a shared file's contents, which frees the file when it is dropped.
 
-    cdef void *start
-    cdef size_t size
+    Unlike `mmap.mmap`, it keeps no descriptor open. A fork copies the view, and no one can tell
+    when the copy is dropped, so a file that was mapped during a fork is never written again.
+    """
 
-    def __cinit__(self, int descriptor, size_t size):
-        cdef void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0)
-        if start == MAP_FAILED:
-            PyErr_SetFromErrno(OSError)
-        self.start, self.size = start, size
+    cdef char *start
+    cdef char *status
+    cdef readonly size_t nbytes
+    cdef size_t forks_before
+
+    def __cinit__(self, int descriptor, size_t nbytes):
+        global mappings
+        mappings += 1
+        self.nbytes, self.forks_before = nbytes, forks
+        self.status = _map(descriptor, 1, MAP_SHARED)
+        self.start = _map(descriptor, HEADER_BYTES + nbytes, MAP_PRIVATE)
 
     def __getbuffer__(self, Py_buffer *view, int flags):
-        PyBuffer_FillInfo(view, self, self.start, self.size, False, flags)
+        PyBuffer_FillInfo(view, self, self.start + HEADER_BYTES, self.nbytes, False, flags)
 
     def __dealloc__(self):
-        if self.start != NULL:
-            with nogil:
-                munmap(self.start, self.size)
+        global mappings
+        mappings -= 1
+        with nogil:
+            if self.start != NULL:
+                munmap(self.start, HEADER_BYTES + self.nbytes)
+            if self.status != NULL:
+                self.status[0] = FREE if forks == self.forks_before else SPOILED
+                munmap(self.status, 1)
+
+
+cdef char *_map(int descriptor, size_t size, int kind) except NULL:
+    cdef void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, kind, descriptor, 0)
+    if start == MAP_FAILED:
+        PyErr_SetFromErrno(OSError)
+    return <char *>start

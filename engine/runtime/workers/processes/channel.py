@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..pickling import Pickler, ReplyPickler
-from .message import INLINE_BYTES, Message
+from .message import INLINE_BYTES, MOST_DESCRIPTORS, Message
 
 _NUMBER = struct.Struct("Q")
 _BUFFER_BYTES = 1 << 20
@@ -59,7 +59,9 @@ class Channel:
 
     def receive_message(self) -> Message:
         try:
-            header, descriptors, _, _ = socket.recv_fds(self._connection, _NUMBER.size, 1)
+            header, descriptors, _, _ = socket.recv_fds(
+                self._connection, _NUMBER.size, MOST_DESCRIPTORS
+            )
             (size,) = _NUMBER.unpack(self._complete(header, _NUMBER.size))
             return Message(self._complete(b"", size), descriptors)
         except ConnectionError as error:

@@ -1,8 +1,4 @@
-"""A pickled value laid out for another process: as bytes if small, else in shared memory.
-
-The shared memory is a file without a name. It does not count against the size of /dev/shm, and the
-kernel frees it with its last descriptor or mapping, however the processes end.
-"""
+"""A pickled value laid out for another process: as bytes if small, else in shared memory."""
 
 from __future__ import annotations
 
@@ -10,59 +6,64 @@ import errno
 import os
 import socket
 import struct
-import tempfile
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from ....kernels.process import Mapping
 from ..pickling import Pickled
+from . import shared_memory
+from .shared_memory import MAPPED_BYTES, Segments
 
 # Several messages of this size fit in a socket's buffer, so a sender seldom waits for its reader.
 INLINE_BYTES = 32 << 10
-# Below this, reading is faster than mapping; and a process may hold only so many mappings.
-_MAPPED_BYTES = 1 << 20
+MOST_DESCRIPTORS = 9
 _ALIGNMENT = 64
 _COUNT = struct.Struct("Q")
 
 
 class Message:
-    """Either `inline` holds the value, or the file `descriptors[0]` does, until `close`."""
+    """A body, which lists the sizes of the pickle and its buffers, and then holds them.
+
+    `inline` is the body's size, and the body itself if that is small. Otherwise the first of the
+    `descriptors` has it. The others each have one large buffer, whose size the body lists as
+    negative. They are open until `close`.
+    """
 
     def __init__(self, inline: bytes, descriptors: list[int]) -> None:
         self.inline = inline
         self.descriptors = descriptors
 
     @classmethod
-    def pack(cls, pickled: Pickled) -> Self:
-        pieces = list(_pieces([pickled.stream, *pickled.buffers]))
-        if sum(map(len, pieces)) <= INLINE_BYTES:
-            return cls(b"".join(pieces), [])
-        message = cls(b"", [_nameless_file()])
+    def pack(cls, pickled: Pickled, segments: Segments | None = None) -> Self:
+        """With `segments`, the message may be read only once, and its large arrays need no copy."""
+        parts = [pickled.stream, *pickled.buffers]
+        large = [i for i, part in enumerate(parts) if segments and len(part) >= MAPPED_BYTES]
+        apart = large[: MOST_DESCRIPTORS - 1]
+        body = list(_body(parts, apart))
+        size = sum(map(len, body))
+        files = [[parts[i]] for i in apart]
+        if size > INLINE_BYTES - _COUNT.size:
+            files, body = [body, *files], []
+        message = cls(b"".join([_COUNT.pack(size), *body]), [])
         try:
-            with open(message.descriptors[0], "wb", closefd=False) as file:
-                file.writelines(pieces)
+            message.descriptors.extend(
+                map(segments.lend if segments else shared_memory.write, files)
+            )
         except BaseException:
             message.close()
             raise
         return message
 
     def unpack(self) -> Pickled:
-        """A copy in which each array owns its memory, so that a user can be given it as it is."""
-        stream, buffers = self.share()
-        return Pickled(stream, [np.frombuffer(buffer, np.uint8).copy() for buffer in buffers])
+        """Each array has memory of its own, so that a user can be given it as it is."""
+        stream, *buffers = self._parts()
+        return Pickled(stream, [np.array(b) if isinstance(b, memoryview) else b for b in buffers])
 
     def share(self) -> Pickled:
         """The arrays share their pages until they are written to. They outlast `close`."""
-        memory = self._memory()
-        (count,) = _COUNT.unpack_from(memory)
-        start = _aligned(_COUNT.size * (count + 1))
-        parts = []
-        for size in struct.unpack_from(f"{count}Q", memory, _COUNT.size):
-            parts.append(memory[start : start + size])
-            start += _aligned(size)
-        return Pickled(parts[0], parts[1:])
+        stream, *buffers = self._parts()
+        return Pickled(stream, buffers)
 
     def close(self) -> None:
         while self.descriptors:
@@ -74,41 +75,41 @@ class Message:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _memory(self) -> memoryview:
-        if self.inline:
-            return memoryview(bytearray(self.inline))
-        if not self.descriptors:  # The kernel drops one that the receiver has no room for.
-            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-        (descriptor,) = self.descriptors
-        size = os.fstat(descriptor).st_size
-        if size >= _MAPPED_BYTES:
-            return memoryview(Mapping(descriptor, size))
-        memory = memoryview(bytearray(size))
-        os.preadv(descriptor, [memory], 0)
-        return memory
-
     def send(self, connection: socket.socket, header: bytes, flags: int = 0) -> int:
         """One system call, which returns how much of the header and the inline bytes it took."""
-        rights = [
-            (socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", descriptor))
-            for descriptor in self.descriptors
-        ]
+        packed = struct.pack(f"{len(self.descriptors)}i", *self.descriptors)
+        rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)] if packed else []
         return connection.sendmsg([header, self.inline], rights, flags)
 
+    def _parts(self) -> Iterator[Any]:
+        """A memoryview for each part that is in the body, and an array for each of the others."""
+        descriptors = iter(self.descriptors)
 
-def _pieces(parts: list[bytes | memoryview]) -> Iterator[bytes | memoryview]:
-    sizes = struct.pack(f"{len(parts) + 1}Q", len(parts), *map(len, parts))
-    for part in (sizes, *parts):
+        def read_next(nbytes: int) -> Any:
+            # The kernel drops those that the receiver has no room for.
+            if (descriptor := next(descriptors, None)) is None:
+                raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+            return shared_memory.read(descriptor, nbytes)
+
+        (body_size,) = _COUNT.unpack_from(self.inline)
+        body = memoryview(bytearray(self.inline[_COUNT.size :]) or read_next(body_size))
+        (count,) = _COUNT.unpack_from(body)
+        start = _aligned(_COUNT.size * (count + 1))
+        for size in struct.unpack_from(f"{count}q", body, _COUNT.size):
+            if size < 0:
+                yield read_next(-size)
+            else:
+                yield body[start : start + size]
+                start += _aligned(size)
+
+
+def _body(parts: list[bytes | memoryview], apart: list[int]) -> Iterator[bytes | memoryview]:
+    sizes = [-len(part) if i in apart else len(part) for i, part in enumerate(parts)]
+    inside = (part for i, part in enumerate(parts) if i not in apart)
+    for part in (struct.pack(f"{len(parts) + 1}q", len(parts), *sizes), *inside):
         yield part
         yield bytes(-len(part) % _ALIGNMENT)
 
 
 def _aligned(size: int) -> int:
     return size + -size % _ALIGNMENT
-
-
-def _nameless_file() -> int:
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("feedline")
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())

@@ -15,6 +15,7 @@ from ..residents import load_job, load_resident, pickle_result
 from .channel import Channel, SharedQueue
 from .child import flush_output
 from .message import Message
+from .shared_memory import Segments
 
 
 class Report(enum.IntEnum):
@@ -48,6 +49,7 @@ class _Worker:
     def __init__(self, channel: Channel, residents: dict[int, Resident]) -> None:
         self._channel = channel
         self._residents = residents
+        self._segments = Segments()
 
     def forget(self, keys: list[int]) -> None:
         for key in keys:
@@ -62,7 +64,8 @@ class _Worker:
                 result = job()
             finally:
                 flush_output()
-            with Message.pack(pickle_result(job, (Report.RETURNED, number, result))) as answer:
+            reply = pickle_result(job, (Report.RETURNED, number, result))
+            with Message.pack(reply, self._segments) as answer:
                 self._channel.send_message(answer)
         except BaseException as error:
             self._channel.send((Report.RAISED, number, error))
