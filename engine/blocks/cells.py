@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -15,12 +16,21 @@ from ...schema.ragged import Ragged
 from ...schema.sparse import Sparse
 from ...schema.types import Array, DType, Text
 from ..kernels.objects import ContentBuffer, copy_plain, text_cell
+from ..kernels.process import Mapping as SharedMemory
 from ..kernels.rows import CellCopies, RowCollector, copy_rows
 from . import columns
 from .columns import Cell, Column
 
 # Copying such cells one by one would keep the GIL from the workers for most of the time.
 _LARGE_CELL_BYTES = 2**15
+# A cell that shares a worker's result with others keeps all of it alive.
+_MOST_SHARING = 4
+
+# Gives the bytes that rows are collected in. In a worker process, they are shared with its parent.
+ALLOCATOR: ContextVar[Callable[[int], Array]] = ContextVar(
+    "allocator",
+    default=partial(np.empty, dtype=np.uint8),  # noqa: B039
+)
 
 
 class Bytes(ContentBuffer, np.ndarray[Any, np.dtype[np.object_]]):
@@ -96,8 +106,8 @@ def export(column: Column) -> Iterator[Any]:
 
 def give_away(column: Column) -> Iterator[Any]:
     """`export` for a column that nothing will read again: a lone cell needs no copy."""
-    if len(column) == 1 and isinstance(column, np.ndarray) and _is_whole_buffer(column):
-        return iter([column[0, ...]])
+    if isinstance(column, np.ndarray) and _needs_no_copy(column):
+        return columns.views(column)
     if isinstance(column, columns.OwnCells):
         return iter(column)
     is_plain = isinstance(column, np.ndarray) and _is_numeric(column) and column.flags.carray
@@ -126,7 +136,7 @@ def collector(
             raise SchemaError(f"{problem}; {argument} must name each" if argument else problem)
         return [partial(_import_for, name, (types or {}).get(name)) for name in names]
 
-    return RowCollector(converters, split)
+    return RowCollector(converters, ALLOCATOR.get(), split)
 
 
 def column_of(values: Iterable[Any], name: str) -> Column:
@@ -176,12 +186,11 @@ def _is_numeric(column: Column) -> bool:
     return isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
 
 
-def _is_whole_buffer(array: Array) -> bool:
-    owner = array if array.base is None else array.base
-    return (
-        _is_numeric(array)
-        and array.flags.carray
-        and isinstance(owner, np.ndarray)
-        and owner.flags.owndata
-        and owner.nbytes == array.nbytes
-    )
+def _needs_no_copy(column: Array) -> bool:
+    """Whether it is the whole of its memory, and that is for one cell, or a few from a worker."""
+    if len(column) > _MOST_SHARING or not (_is_numeric(column) and column.flags.carray):
+        return False
+    owner = column if column.base is None else column.base
+    if not isinstance(owner, np.ndarray) or owner.nbytes != column.nbytes:
+        return False
+    return len(column) == 1 if owner.flags.owndata else isinstance(owner.base, SharedMemory)

@@ -8,14 +8,16 @@ class RowCollector:
 
     `make_converters(width)` raises, or gives each column a function that turns an unusual value
     into a private copy. A tuple is a row of cells. Anything else is one cell, unless `split` is
-    there to say otherwise.
+    there to say otherwise. `allocate(nbytes)` gives an array of at least so many bytes.
     """
 
     count: int
+    expected: int  # How many rows will come, if that is known. It saves growing the columns.
     nbytes: int
     def __init__(
         self,
         make_converters: Callable[[int], Iterable[Callable[[Any], Any]]],
+        allocate: Callable[[int], Array],
         split: Callable[[Any], tuple[Any, ...]] | None = None,
     ) -> None: ...
     def add(self, row: Any) -> None:

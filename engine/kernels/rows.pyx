@@ -12,6 +12,8 @@ cdef extern from "numpy/arrayobject.h":
     void scalar_as_ctype "PyArray_ScalarAsCtype"(object scalar, void *out)
 
 cdef cnp.dtype BOOL = np.dtype(bool), INT64 = np.dtype(np.int64), FLOAT64 = np.dtype(np.float64)
+# The first cell may be far larger than the others, so only this much is reserved on its word.
+cdef Py_ssize_t MOST_RESERVED = 64 << 20
 cdef dict SCALAR_TYPES = {np.dtype(code).type: np.dtype(code) for code in "?bBhHiIlLqQefd"}
 
 
@@ -28,16 +30,16 @@ cdef inline bint is_plain(cnp.ndarray array):
 cdef class ColumnCollector:
     """Packs numeric cells end to end while they differ at most in length, then lists them."""
 
-    cdef object convert
+    cdef object convert, allocate
     cdef cnp.ndarray buffer
     cdef cnp.dtype kind
     cdef int ndim
     cdef cnp.npy_intp item_shape[64]
     cdef list lengths, loose
-    cdef Py_ssize_t used, last_size
+    cdef Py_ssize_t used, last_size, expected
 
-    def __init__(self, convert):
-        self.convert = convert
+    def __init__(self, convert, allocate, expected):
+        self.convert, self.allocate, self.expected = convert, allocate, expected
         self.buffer = np.empty(0, np.uint8)
         self.lengths = []
 
@@ -58,7 +60,9 @@ cdef class ColumnCollector:
         elif item_bytes and memcmp(self.item_shape, shape + 1, item_bytes):
             return NULL
         if self.used + size > self.buffer.shape[0]:
-            grown = np.empty(max(self.used * 4, self.used + size), np.uint8)
+            grown = self.allocate(
+                max(self.used * 4, self.used + size, min(size * self.expected, MOST_RESERVED))
+            )
             memcpy(grown.data, self.buffer.data, self.used)
             self.buffer = grown
         self.lengths.append(shape[0] if ndim else 1)
@@ -102,6 +106,8 @@ cdef class ColumnCollector:
         if self.pack(cell):
             return self.last_size
         if type(cell) is not str and type(cell) is not bytes:
+            if self.loose is None and self.pack(as_view(cell)):
+                return self.last_size
             cell = self.convert(cell)
             if self.pack(cell):
                 return self.last_size
@@ -127,11 +133,12 @@ cdef class ColumnCollector:
 
 cdef class RowCollector:
     cdef list columns
-    cdef object make_converters, split
+    cdef object make_converters, split, allocate
+    cdef public Py_ssize_t expected
     cdef readonly Py_ssize_t count, nbytes
 
-    def __init__(self, make_converters, split=None):
-        self.make_converters, self.split = make_converters, split
+    def __init__(self, make_converters, allocate, split=None):
+        self.make_converters, self.allocate, self.split = make_converters, allocate, split
         self.columns = []
 
     def add(self, row):
@@ -146,7 +153,7 @@ cdef class RowCollector:
             converters = self.make_converters(len(cells))
             if self.count:
                 raise ValueError(f"a row has {len(cells)} values after one of {len(self.columns)}")
-            self.columns = [ColumnCollector(convert) for convert in converters]
+            self.columns = [ColumnCollector(c, self.allocate, self.expected) for c in converters]
         try:
             for column in self.columns:
                 self.nbytes += column.add(cells[done])
@@ -159,6 +166,16 @@ cdef class RowCollector:
 
     def finish(self):
         return [(<ColumnCollector>column).finish() for column in self.columns]
+
+
+cdef as_view(cell):
+    """A framework's tensor as an array, which saves the copy that converting it would make."""
+    if cnp.PyArray_Check(cell) or not hasattr(type(cell), "__dlpack__"):
+        return None
+    try:
+        return np.asarray(cell)
+    except Exception:
+        return None  # Converting it will say what is wrong.
 
 
 cdef Py_ssize_t loose_size(cell) except -1:

@@ -35,6 +35,7 @@ def call_rows(
     """
     failures: Failures = {}
     scope, add = RowScope(draws.key), results.add
+    results.expected = len(draws.ordinals)
     if seed_global_rng:
         function = _seeding(function, scope)
     with scope.entered(), _global_generators_kept() if seed_global_rng else nullcontext():

@@ -9,6 +9,7 @@ import socket
 from collections.abc import Mapping
 from functools import partial
 
+from ....blocks.cells import ALLOCATOR
 from ..base import Resident
 from ..isolation import scramble_global_generators
 from ..residents import load_job, load_resident, pickle_result
@@ -50,6 +51,7 @@ class _Worker:
         self._channel = channel
         self._residents = residents
         self._segments = Segments()
+        ALLOCATOR.set(self._segments.allocate)
 
     def forget(self, keys: list[int]) -> None:
         for key in keys:
