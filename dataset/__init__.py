@@ -13,6 +13,7 @@ from .tree.dataset import Dataset, mix, zip
 
 if TYPE_CHECKING:
     from . import provider, reader, testing, text, transforms, vision
+    from .nodes.cache import DatasetCache
     from .samplers import (
         DistributedSampler,
         PKSampler,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from .sources.files import Shuffle
     from .sources.generator import GeneratorDataset
     from .sources.images import Cifar10Dataset, Cifar100Dataset, ImageFolderDataset, MnistDataset
+    from .sources.padded import PaddedDataset
     from .sources.parquet import ParquetDataset
     from .sources.record import RecordDataset
     from .sources.slices import NumpySlicesDataset
@@ -37,11 +39,12 @@ if TYPE_CHECKING:
     from .writers.tfrecord import TFRecordWriter
 
 # These load on first use, so that a script pays only for the sources that it reads.
-_SUBMODULES = ["provider", "reader", "testing", "text", "transforms", "vision"]
+_SUBMODULES = ["engine", "provider", "reader", "testing", "text", "transforms", "vision"]
 _HOMES = {
     "CSVDataset": "sources.csv",
     "Cifar10Dataset": "sources.images",
     "Cifar100Dataset": "sources.images",
+    "DatasetCache": "nodes.cache",
     "DistributedSampler": "samplers",
     "GeneratorDataset": "sources.generator",
     "ImageFolderDataset": "sources.images",
@@ -49,6 +52,7 @@ _HOMES = {
     "MnistDataset": "sources.images",
     "NumpySlicesDataset": "sources.slices",
     "PKSampler": "samplers",
+    "PaddedDataset": "sources.padded",
     "ParquetDataset": "sources.parquet",
     "RandomSampler": "samplers",
     "RecordDataset": "sources.record",
@@ -72,6 +76,7 @@ __all__ = [
     "Cifar100Dataset",
     "CorruptRecordError",
     "Dataset",
+    "DatasetCache",
     "DistributedSampler",
     "GeneratorDataset",
     "ImageFolderDataset",
@@ -79,6 +84,7 @@ __all__ = [
     "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
+    "PaddedDataset",
     "ParquetDataset",
     "PipelineError",
     "Ragged",

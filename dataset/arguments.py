@@ -145,9 +145,9 @@ def workers(
 
 
 def no_cache(cache: object) -> None:
-    """MindSpore's `cache=` takes a client of its cache server, which has no equal here."""
-    if cache is not None:
-        raise wrong_value("cache", cache, "must be None; call cache() on the dataset instead")
+    """Check MindSpore's `cache=`, which takes our `DatasetCache` or its own."""
+    if cache is not None and type(cache).__name__ != "DatasetCache":
+        raise wrong_value("cache", cache, "is no DatasetCache; call cache() on the dataset instead")
 
 
 def older_positions(

@@ -17,20 +17,24 @@ from ..engine.runtime.settings import Settings
 from . import arguments
 
 __all__ = [
+    "get_enable_shared_mem",
     "get_executor",
     "get_memory_budget",
     "get_monitor_sampling_interval",
     "get_multiprocessing_start_method",
     "get_num_parallel_workers",
+    "get_numa_enable",
     "get_prefetch_size",
     "get_seed",
     "get_worker_timeout",
     "load",
+    "set_enable_shared_mem",
     "set_executor",
     "set_memory_budget",
     "set_monitor_sampling_interval",
     "set_multiprocessing_start_method",
     "set_num_parallel_workers",
+    "set_numa_enable",
     "set_prefetch_size",
     "set_seed",
     "set_worker_timeout",
@@ -40,6 +44,8 @@ _EXECUTORS = ("auto", "inline", "threads", "processes", "ray")
 _MOST_INT32 = 2**31 - 1
 
 _settings = Settings()
+# MindSpore's switches, which are remembered for their getters and have no effect.
+_switches = {"shared_mem": True, "numa": False}
 
 
 def set_seed(seed: int) -> None:
@@ -83,6 +89,26 @@ def set_monitor_sampling_interval(interval: int) -> None:
 def get_monitor_sampling_interval() -> int:
     """The interval that was set, in milliseconds; 1000 at first."""
     return _settings.monitor_sampling_interval
+
+
+def set_enable_shared_mem(enable: bool) -> None:
+    """Accepted for MindSpore's scripts. Workers choose for themselves how to send their rows."""
+    _switches["shared_mem"] = arguments.flag("enable", enable)
+
+
+def get_enable_shared_mem() -> bool:
+    """The value that was set; True at first."""
+    return _switches["shared_mem"]
+
+
+def set_numa_enable(numa_enable: bool) -> None:
+    """Accepted for MindSpore's scripts. To bind a job to a NUMA node, start it with `numactl`."""
+    _switches["numa"] = arguments.flag("numa_enable", numa_enable)
+
+
+def get_numa_enable() -> bool:
+    """The value that was set; False at first."""
+    return _switches["numa"]
 
 
 def set_worker_timeout(seconds: float | None) -> None:

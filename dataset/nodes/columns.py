@@ -33,7 +33,9 @@ def validate(schema: object) -> Node:
 
 
 def with_output(kind: object, device: object) -> Node:
-    name = arguments.choice("kind", kind, ("tensor", "numpy", "torch", "jax"))
+    name = arguments.choice(
+        "kind", kind, ("tensor", "numpy", "torch", "jax", "mindspore", "paddle")
+    )
     return Node(
         "with_output",
         lambda site: site.inputs[0],
@@ -53,6 +55,14 @@ def _output(kind: str, device: object) -> Output:
         from ...engine.outputs.jax import JaxOutput
 
         return JaxOutput(device)
+    if kind == "paddle":
+        from ...engine.outputs.paddle import PaddleOutput
+
+        return PaddleOutput(device)
     if device not in (None, "cpu"):
-        raise arguments.wrong_value("device", device, "needs the output 'torch' or 'jax'")
+        raise arguments.wrong_value("device", device, "needs the output 'torch', 'jax' or 'paddle'")
+    if kind == "mindspore":
+        from ...engine.outputs.mindspore import MindSporeOutput
+
+        return MindSporeOutput()
     return NumpyOutput() if kind == "numpy" else TensorOutput()

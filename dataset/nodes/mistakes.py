@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from itertools import combinations
 from weakref import WeakKeyDictionary
 
-from ...engine.operators.transform import Transform
+from ...engine.operators.map import as_transform
+from ...engine.operators.transform import Transform, flattened
 from .node import Tree
 
 # From here through the node's function and the method to the user's line.
@@ -25,6 +26,33 @@ def reshuffles(data: Tree, boundary: int = 1) -> bool:
         sizes = node.batch_sizes or ()
         boundary = boundary * sizes[0] if len(sizes) == 1 else 1
     return not node.freezes_order and any(reshuffles(child, boundary) for child in data.children)
+
+
+def random_steps(data: Tree) -> list[str]:
+    """What is known to differ from epoch to epoch, down to any cache."""
+    found, waiting, seen = [], [data], {data}
+    while waiting:
+        tree = waiting.pop()
+        node = tree._node
+        if node.shuffle_window or node.kind == "mix":
+            found.append(f"the order of {node.label}")
+        for transform in map(as_transform, flattened(node.operations)):
+            if transform and transform._draw_count:
+                found.append(f"the draws of {transform._label}")
+        if node.kind != "cache":
+            waiting += [child for child in tree.children if child not in seen]
+            seen.update(tree.children)
+    return list(dict.fromkeys(found))
+
+
+def refuse_wrapping(data: Tree, caller: str) -> None:
+    """MindSpore's `GeneratorDataset` reads by index if it can, and an index means epoch 0."""
+    if caller.startswith("mindspore.dataset.") and (frozen := random_steps(data)):
+        raise RuntimeError(
+            f"MindSpore's GeneratorDataset reads this dataset by index, so {' and '.join(frozen)} "
+            "would be the same in every epoch. Give it `lambda: data()` in place of `data`, or "
+            'hand data.with_output("mindspore") straight to the Model.'
+        )
 
 
 def notice_cut(data: Tree, kind: str, count: int) -> None:

@@ -10,12 +10,15 @@ from typing import NamedTuple
 from .. import arguments
 
 # The variables that hold the world size and the rank. Launchers nest, as in `srun torchrun`, so the
-# innermost comes first: torchrun, Open MPI, MVAPICH, MPICH and Intel MPI, and srun.
+# innermost comes first: torchrun, Open MPI, MVAPICH, MPICH and Intel MPI, Paddle's launch,
+# MindSpore's msrun, and srun.
 _LAUNCHERS = (
     ("WORLD_SIZE", "RANK"),
     ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
     ("MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK"),
     ("PMI_SIZE", "PMI_RANK"),
+    ("PADDLE_TRAINERS_NUM", "PADDLE_TRAINER_ID"),
+    ("RANK_SIZE", "RANK_ID"),
     ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID"),
 )
 # These hint at other ranks but do not prove them: a batch script has SLURM_NTASKS, and runs once.

@@ -41,6 +41,17 @@ class Shuffle(StrEnum):
     CHUNKS = "chunks"
 
 
+# The members of MindSpore's own `Shuffle` equal these strings.
+_MINDSPORE_SHUFFLES: dict[object, Mixing] = {
+    "false": Mixing.NONE,
+    "adaptive": Mixing.GLOBAL,
+    "global": Mixing.GLOBAL,
+    "partial": Mixing.CHUNKS,
+    "infile": Mixing.CHUNKS,
+    "files": Mixing.FILES,
+}
+
+
 class Listed(NamedTuple):
     """The files of a source that finds them in its own way: at least one, in a steady order."""
 
@@ -70,7 +81,7 @@ class FileDataset(Dataset):
         arguments.workers(num_parallel_workers)
         names = arguments.optional_columns("columns_list", columns_list)
         asked = arguments.optional_integer("num_samples", num_samples)
-        mixing, shards = _mixing(shuffle), sampling.shards(num_shards, shard_id)
+        mixing, shards = as_mixing(shuffle), sampling.shards(num_shards, shard_id)
         count, number = shards or (1, 0)
         equal_rows = arguments.flag("shard_equal_rows", shard_equal_rows) and count > 1
         limit = asked
@@ -142,9 +153,11 @@ def as_patterns(dataset_files: object) -> list[str]:
     return patterns
 
 
-def _mixing(shuffle: object) -> Mixing:
+def as_mixing(shuffle: object) -> Mixing:
     if isinstance(shuffle, Shuffle):
         return Mixing[shuffle.name]
+    if type(shuffle).__module__.startswith("mindspore.") and shuffle in _MINDSPORE_SHUFFLES:
+        return _MINDSPORE_SHUFFLES[shuffle]
     if shuffle is None or isinstance(shuffle, bool):
         return Mixing.NONE if shuffle is False else Mixing.GLOBAL
     raise arguments.wrong_type("shuffle", shuffle, "bool or Shuffle")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ...engine.formats.tfrecord.format import TFRecordFormat
 from ...engine.formats.tfrecord.layout import check_storable
+from .. import arguments
 from .files import FileDataset, Paths, SchemaLike, Shuffle, StorageOptions, as_schema
 
 
@@ -14,7 +15,8 @@ class TFRecordDataset(FileDataset):
 
     `schema` is a `Schema` or the path of one in JSON. Without it, the columns are the first
     record's features in order of name, as flat int64, float32 or uint8 (bytes) arrays. Every
-    record's checksums are verified, and every value is checked against its column.
+    record's checksums are verified, and every value is checked against its column. Each file
+    shows its own compression, so MindSpore's `compression_type` has no effect.
 
     File `i` belongs to shard `i % num_shards`, unless `shard_equal_rows` shares out the rows.
     """
@@ -33,7 +35,10 @@ class TFRecordDataset(FileDataset):
         *,
         storage_options: StorageOptions = None,
         cache: None = None,
+        compression_type: str | None = None,
     ) -> None:
+        if compression_type is not None:
+            arguments.choice("compression_type", compression_type, ("", "GZIP", "ZLIB"))
         schema = as_schema(schema)
         check_storable(schema or ())
         super().__init__(

@@ -50,7 +50,7 @@ class Dataset(Reading, Batching):
         num_parallel_workers: int | None = None,
         python_multiprocessing: bool = False,
         max_rowsize: object = None,
-        cache: None = None,
+        cache: object = None,
         *,
         column_order: str | list[str] | None = None,
         seed_global_rng: bool = False,
@@ -72,6 +72,10 @@ class Dataset(Reading, Batching):
         data = self._then(
             functions.map_(operations, input_columns, output_columns, workers, as_dict)
         )
+        if cache is not None:
+            from ..nodes.cache import can_be_cached
+
+            data = data.cache() if can_be_cached(data, cache) else data
         if column_order is None:
             return data
         return data._then(column_nodes.project(column_order, "column_order"))
@@ -180,7 +184,9 @@ class Dataset(Reading, Batching):
         return self._then(cache(self, path, key))
 
     def with_output(
-        self, kind: Literal["tensor", "numpy", "torch", "jax"], device: object = None
+        self,
+        kind: Literal["tensor", "numpy", "torch", "jax", "mindspore", "paddle"],
+        device: object = None,
     ) -> Dataset:
         """Choose what iterators yield, here and after later steps. `output_numpy=True` wins."""
         return self._then(column_nodes.with_output(kind, device))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import sys
 from collections.abc import Iterator as PlainIterator
 from dataclasses import replace
 from typing import Any, SupportsIndex
@@ -23,6 +24,7 @@ from ...schema.errors import PipelineError, SchemaError
 from ...schema.schema import Schema, schema_of
 from .. import arguments, config
 from ..nodes import columns as column_nodes
+from ..nodes.mistakes import refuse_wrapping
 from ..nodes.node import Tree
 from ..nodes.planning import plan_of
 
@@ -32,6 +34,7 @@ _ROWS_FOR_ESTIMATE = 10
 _epochs: WeakKeyDictionary[Tree, PlainIterator[int]] = WeakKeyDictionary()
 _sizes: WeakKeyDictionary[Tree, int] = WeakKeyDictionary()
 _lookups: WeakKeyDictionary[Tree, Operator] = WeakKeyDictionary()
+_init_steps: WeakKeyDictionary[Tree, int] = WeakKeyDictionary()
 _skipped_epochs = 0
 
 
@@ -88,6 +91,7 @@ class Reading(Tree):
                 f"A dataset's index is an int, not a {type(index).__name__}. Use project() for "
                 "columns, and skip() and take() for a range of rows."
             )
+        refuse_wrapping(self, sys._getframe(1).f_globals.get("__name__", ""))
         settings = config._current()
         if self not in _lookups:
             _lookups[self] = plan_of(self).prepared(settings)[0]
@@ -111,14 +115,30 @@ class Reading(Tree):
     def __bool__(self) -> bool:
         return True
 
+    def reset(self) -> None:
+        """MindSpore's `Model` calls this after each epoch. There is nothing to reset."""
+
+    def set_init_step(self, init_step: int) -> None:
+        """Start new iterators, and the next loop, as if this many rows had been delivered.
+
+        This resumes trainers that make their own iterator, if the seed is the same as before. Whole
+        epochs cost nothing to pass over, and the rest of the rows are read and dropped.
+        """
+        _init_steps[self] = arguments.integer("init_step", init_step)
+        _epochs.pop(self, None)
+
+    def get_init_step(self) -> int:
+        """What `set_init_step` was given, here or earlier in a chain of steps; otherwise 0."""
+        if self in _init_steps or len(self.children) != 1:
+            return _init_steps.get(self, 0)
+        return self.children[0].get_init_step()
+
     def get_dataset_size(self) -> int:
         """The rows of one epoch, counted by running the pipeline if need be, and remembered.
 
         A repeated stream is run once, and its other passes are taken to be as long.
         """
-        if self not in _sizes:
-            _sizes[self] = questions.counted_length(plan_of(self), config._current())
-        if _sizes[self] >= ENDLESS:
+        if self._counted_size() >= ENDLESS:
             raise PipelineError("the dataset is endless, so it has no size; bound it with take()")
         return _sizes[self]
 
@@ -198,13 +218,23 @@ class Reading(Tree):
         is_numpy = arguments.optional_flag("output_numpy", output_numpy)
         epochs = arguments.count_or_all("num_epochs", num_epochs)
         first = arguments.integer("first_epoch", first_epoch)
+        step = self.get_init_step()
+        epochs_done, rows_done = divmod(step, self._counted_size() or 1) if step else (0, 0)
+        first, rows_done = first + epochs_done, 0 if first else rows_done
         copied: Any = self._copied()
         tree = copied
         if names is not None:
             tree = Tree(replace(column_nodes.project(names), in_fingerprint=False), [copied])
         output = NumpyOutput() if is_numpy else self._output()
         delivery = Delivery(plan_of(tree), config._current(), output, as_dicts, first, epochs)
+        for _ in range(rows_done):
+            delivery.next_row()
         return Iterator(copied, delivery)
+
+    def _counted_size(self) -> int:
+        if self not in _sizes:
+            _sizes[self] = questions.counted_length(plan_of(self), config._current())
+        return _sizes[self]
 
     def _drawn_pass(self) -> Iterator[tuple[Any, ...]]:
         """A pass for the pipeline that is calling, whose seed and epoch choose its order."""
