@@ -13,6 +13,7 @@ import numpy as np
 from ...engine import storage
 from ...engine.files import File, Format
 from ...engine.files.catalog import Catalog
+from ...engine.files.origins import WithOrigin
 from ...engine.files.plan import Mixing, plan
 from ...engine.files.shard import FileShard
 from ...engine.operators.base import ENDLESS, Operator
@@ -76,10 +77,13 @@ class FileDataset(Dataset):
         shard_equal_rows: object = False,
         storage_options: object = None,
         cache: object = None,
+        origin: object = None,
     ) -> None:
         arguments.no_cache(cache)
         arguments.workers(num_parallel_workers)
         names = arguments.optional_columns("columns_list", columns_list)
+        if not (origin is None or (isinstance(origin, str) and origin)):
+            raise arguments.wrong_type("origin", origin, "str, the name of a column to add")
         asked = arguments.optional_integer("num_samples", num_samples)
         mixing, shards = as_mixing(shuffle), sampling.shards(num_shards, shard_id)
         count, number = shards or (1, 0)
@@ -106,7 +110,10 @@ class FileDataset(Dataset):
             shard = FileShard(
                 current(), order, count, number, equal_rows, limit or ENDLESS, not asked
             )
-            return plan(site.name, shard, mixing)
+            rows = plan(site.name, shard, mixing)
+            if origin is None:
+                return rows
+            return WithOrigin(f"{site.name} origin", (rows,), origin, rows.columns)
 
         order = {
             "num_samples": limit or None,

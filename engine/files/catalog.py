@@ -59,6 +59,7 @@ class Catalog:
         for file in self.files:
             with reading(self.stage, file):
                 if (format := self._given.resolve(file)) is not None:
+                    format = replace(format, columns=format.options.applied(format.specs))
                     break
         else:
             guessed = tuple(ColumnSpec(name, dtype.bytes) for name in self._names or ())

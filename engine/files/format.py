@@ -10,16 +10,17 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from ...schema.column import ColumnSpec
+from ...schema.options import ColumnOptions
 from ...schema.types import Array
 from ..blocks.block import Block
 from ..storage.file import HEAD_BYTES, File
-from .compression import Compression, compression_of, decompressed
+from .compression import Compression, compression_of, decompressed, unwritten
 from .records import Frames, Records
 
 # A run of rows as it was read. Records are decoded by a later task, and only if they are wanted.
@@ -62,6 +63,7 @@ class Format:
     """`columns` are those that a block must have, in order; None until `resolve` finds them."""
 
     columns: tuple[ColumnSpec, ...] | None = None
+    options: ColumnOptions = field(default_factory=ColumnOptions)
 
     @property
     def specs(self) -> tuple[ColumnSpec, ...]:
@@ -140,7 +142,7 @@ class SpanFormat(Format, ABC):
         stream = file.open()
         head = stream.read(HEAD_BYTES)
         stream.seek(0)
-        return decompressed(stream, self.compression(head))
+        return decompressed(stream, self.compression(head) or unwritten(file.name, head))
 
     def read(self, file: File, part: Part) -> Iterator[Rows]:
         first = 0
@@ -149,7 +151,8 @@ class SpanFormat(Format, ABC):
             first += len(frames.starts)
 
     def seekable(self, file: File) -> bool:
-        return self.compression(file.head()) is None
+        head = file.head()
+        return not (self.compression(head) or unwritten(file.name, head))
 
 
 def step_bytes() -> int:

@@ -10,15 +10,14 @@ import numpy as np
 
 from ....schema.errors import CorruptRecordError
 from ....schema.types import Array
-from ...files import Frames
-from ...files.compression import GZIP_MAGIC, Compression
+from ...files import Frames, compression, step_bytes
+from ...files.compression import Compression
 from ...kernels import framing
 from ...storage.local import LocalFile
 
 HEADER_BYTES = 12
 CHECKSUM_BYTES = 4
 
-_STREAM_STEP = 1 << 20
 # An index's first step is short so that the first rows come soon.
 _FIRST_INDEX_STEP = 1 << 20
 _LONGEST_INDEX_STEP = 1 << 24
@@ -26,11 +25,11 @@ _NO_DATA = np.empty(0, np.uint8)
 
 
 def compression_of(head: bytes) -> Compression | None:
-    """A plain file can begin with either magic number, so its first length's checksum decides."""
+    """A plain file can begin with any magic number, so its first length's checksum decides."""
     if len(head) >= HEADER_BYTES and framing.scan(head[:HEADER_BYTES])[1] != framing.BAD_LENGTH:
         return None
-    if head.startswith(GZIP_MAGIC):
-        return "gzip"
+    if found := compression.compression_of(head):
+        return found
     try:
         zlib.decompressobj().decompress(head)
     except zlib.error:
@@ -70,7 +69,7 @@ def local_frames(file: LocalFile) -> Iterator[Frames]:
 
 def _read(stream: BinaryIO, offset: int) -> bytes:
     try:
-        return stream.read(_STREAM_STEP)
+        return stream.read(step_bytes())
     except CorruptRecordError as error:
         error.offset = offset
         raise

@@ -16,7 +16,7 @@ from ...blocks import columns
 from ...blocks.block import Block, Fault, spread
 from ...blocks.columns import Column
 from ...files import File, Format, Part
-from ...files.compression import GZIP_MAGIC, decompressed
+from ...files.compression import compression_of, decompressed, unwritten
 from . import members
 from .archive import Sample, samples
 
@@ -65,10 +65,11 @@ class WebDatasetFormat(Format):
 
 
 def _samples(file: File, is_wanted: Callable[[str], bool]) -> Iterator[Sample]:
-    if not file.size:
+    head = file.head()
+    compression = compression_of(head) or unwritten(file.name, head)
+    if not file.size and not compression:
         return iter(())
-    is_gzip = file.head().startswith(GZIP_MAGIC)
-    return samples(decompressed(file.open(), "gzip" if is_gzip else None), is_wanted)
+    return samples(decompressed(file.open(), compression), is_wanted)
 
 
 def _column(rows: Sequence[Sample], spec: ColumnSpec) -> tuple[Column, dict[int, str]]:

@@ -96,7 +96,7 @@ def test_skip_rows_counts_lines_in_each_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("head", "kind"), [(b"PK\x03\x04", "zip"), (b"\x28\xb5\x2f\xfd", "gzip"), (b"PAR1\x15", "Parq")]
+    ("head", "kind"), [(b"PK\x03\x04", "zip"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"PAR1\x15", "Parq")]
 )
 def test_another_format_is_named(head, kind, tmp_path):
     with pytest.raises(ds.CorruptRecordError, match=kind):
