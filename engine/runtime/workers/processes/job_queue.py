@@ -51,18 +51,19 @@ class JobQueue:
         """Move waiting jobs into the queue while it has room."""
         while self._waiting and len(self._offered) < self._depth:
             number = self._waiting[0]
-            task = self.tasks.get(number)
-            if task is None or task.future.cancelled():
-                self.finish(number)
-            else:
+            task, failure = self.tasks.get(number), None
+            if task is not None and not task.future.cancelled():
                 try:
                     with Message.pack(task.pickled) as message:
                         if not self._entrance.offer(number, message):
                             return
                     self._offered.add(number)
                 except OSError as error:
-                    self.finish(number, error=error)
+                    failure = error
             heapq.heappop(self._waiting)
+            # This comes last, since a future's callback may add a job and come here again.
+            if number not in self._offered:
+                self.finish(number, error=failure)
 
     def claim(self, number: int) -> None:
         """A worker has said that it has the job."""
@@ -80,6 +81,12 @@ class JobQueue:
         self.withdraw()
         for number in list(self._offered):
             self.put_back(number)
+
+    def is_empty(self) -> bool:
+        """Whether no job is wanted, and none may have been taken by a worker."""
+        self.withdraw()
+        self.offer()
+        return not self.tasks and not self._offered
 
     def start(self, number: int) -> None:
         task = self.tasks.get(number)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import selectors
 import socket
 import threading
 import time
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
@@ -21,6 +23,7 @@ from ..resident_cache import ResidentCache
 from ..residents import pickle_job, pickle_resident
 from ..threads import join_or_abandon
 from .child import Child
+from .inheritance import Inheritance
 from .job_queue import JobQueue, Task
 from .message import Message
 from .worker import Report, serve
@@ -43,7 +46,8 @@ class ProcessExecutor:
     """Runs jobs in `workers` processes, which start with the first job and last until `close`.
 
     With "fork" they inherit the residents. Otherwise they are fresh interpreters, and each fetches
-    a resident the first time that it needs it. A future is running once its job is.
+    a resident the first time that it needs it. A future is running once its job is. Between two
+    loops, `rest` and `resume` keep the processes.
     """
 
     task_seconds = 0.15
@@ -61,7 +65,20 @@ class ProcessExecutor:
         self._idle_deaths = 0
         self._supervisor: threading.Thread | None = None
         self._closed = False
+        self._rests_until = math.inf
         self._failure: Exception | None = None
+
+    def start(self, residents: Iterable[Resident]) -> None:
+        """Fork now, so that the workers inherit `residents`. Safe to repeat.
+
+        A fork on any thread but the user's could catch that thread holding a lock.
+        """
+        if self._fork and not self._supervisor and os.getpid() == self._owner:
+            with self._lock, suppress(OSError, RuntimeError):  # `submit` will meet it too.
+                for resident in residents:
+                    self._residents.key_of(resident)
+                if not (self._closed or self._supervisor):
+                    self._start()
 
     def submit(self, job: Job[Result]) -> Future[Result]:
         if os.getpid() != self._owner:
@@ -87,6 +104,31 @@ class ProcessExecutor:
             self._wake()
             join_or_abandon([self._supervisor])
 
+    def rest(self, seconds: float) -> bool:
+        """Forget every resident, and close after `seconds`. False if the pool must close now.
+
+        Forked workers never rest: they would miss what the program changes in the meantime.
+        """
+        if self._fork or not self._supervisor or os.getpid() != self._owner:
+            return False
+        with self._lock:
+            if self._closed or self._failure or not self._jobs.is_empty():
+                return False
+            if any(worker.number is not None for worker in self._workers):
+                return False
+            self._forget_residents(everything=True)
+            self._inheritance.note_imports()
+            self._rests_until = time.monotonic() + seconds
+            return True
+
+    def resume(self) -> bool:
+        """End a rest. False if it has run out, or if new workers would differ from these."""
+        if os.getpid() != self._owner:
+            return False
+        with self._lock:
+            self._rests_until = math.inf
+            return not (self._closed or self._failure) and self._inheritance.is_current()
+
     def _accept(self, job: Job[Any], future: Future[Any]) -> None:
         if self._failure:
             raise self._failure
@@ -101,7 +143,7 @@ class ProcessExecutor:
         self._jobs.offer()
 
     def _start(self) -> None:
-        """On the caller's thread, so that a fork cannot catch it holding a lock."""
+        self._inheritance = Inheritance()
         self._jobs = JobQueue(_QUEUED_PER_WORKER * self.workers)
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
@@ -152,7 +194,9 @@ class ProcessExecutor:
                     else:
                         self._alarm.recv(4096)
                 with self._lock:
-                    self._forget_dead_residents()
+                    if time.monotonic() >= self._rests_until:
+                        self._closed = True
+                    self._forget_residents()
                     self._jobs.offer()
                     if time.monotonic() >= next_patrol:
                         self._patrol()
@@ -206,8 +250,8 @@ class ProcessExecutor:
             worker.child.channel.send([])
             worker.child.channel.send_message(message)
 
-    def _forget_dead_residents(self) -> None:
-        dead = self._residents.sweep()
+    def _forget_residents(self, *, everything: bool = False) -> None:
+        dead = self._residents.sweep(everything=everything)
         for message in filter(None, dead.values()):
             message.close()
         for worker in self._workers if dead else ():
@@ -222,8 +266,11 @@ class ProcessExecutor:
                 worker.child.kill()  # what it started, which may be holding its channel open
 
     def _replace(self, worker: _Worker) -> None:
-        if self._closed:
-            return
+        with self._lock:
+            # Nothing is lost with a resting pool, so the next loop just starts a new one.
+            if self._closed or self._rests_until < math.inf:
+                self._closed = True
+                return
         self._dismiss(worker)
         death = f"worker process {worker.child.pid} {worker.child.fate()}"
         with self._lock:
@@ -257,8 +304,7 @@ class ProcessExecutor:
         for number, task in list(self._jobs.tasks.items()):
             error = self._failure or RuntimeError("the iterator was released")
             self._jobs.finish(number, error=as_pipeline_error(error, task.job.name))
-        for message in filter(None, self._residents.sweep(everything=True).values()):
-            message.close()
+        self._forget_residents(everything=True)
         for resource in (self._jobs, self._selector, self._alarm, self._bell):
             resource.close()
 
