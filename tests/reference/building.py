@@ -1,11 +1,15 @@
 """Turns the interpreter's steps into real datasets."""
 
+import itertools
+import uuid
 import warnings
 from functools import partial
 
 import numpy as np
 
 import feedline.dataset as ds
+
+from . import writing
 
 COLUMNS = ["a", "v", "t"]
 
@@ -30,9 +34,40 @@ def cells(row):
     return np.int64(row["a"]), np.array(row["v"], np.int64), row["t"]
 
 
-def arrays(rows):
+def arrays(rows, sampler=None):
     columns = dict(zip(COLUMNS, map(list, zip(*map(cells, rows), strict=True)), strict=True))
-    return ds.NumpySlicesDataset(columns, shuffle=False)
+    return ds.NumpySlicesDataset(
+        columns, sampler=sampler, shuffle=False if sampler is None else None
+    )
+
+
+class Reversed(ds.Sampler):
+    def __len__(self):
+        return self.dataset_size
+
+    def __iter__(self):
+        return reversed(range(self.dataset_size))
+
+
+SAMPLERS = {
+    "sequential": ds.SequentialSampler,
+    "subset": ds.SubsetSampler,
+    "subset_random": ds.SubsetRandomSampler,
+    "random": ds.RandomSampler,
+    "weighted": ds.WeightedRandomSampler,
+    "distributed": ds.DistributedSampler,
+    "reversed": Reversed,
+}
+
+
+def sampled(rows, samplers):
+    def made(kind, **args):
+        return SAMPLERS[kind](**args)
+
+    links = [made(**sampler) for sampler in samplers]
+    for child, parent in itertools.pairwise(links):
+        parent.add_child(child)
+    return arrays(rows, links[-1])
 
 
 def items(rows):
@@ -45,13 +80,13 @@ def generator(rows):
 
 
 def map_(data, function):
-    reads = function.reads
+    reads, writes = function.reads, function.reads + function.adds
 
     def on_cells(*values):
         row = function(plain(dict(zip(reads, values, strict=True))), ds.rng)
-        return tuple(row[name] for name in reads)
+        return tuple(row[name] for name in writes)
 
-    return data.map(on_cells, reads)
+    return data.map(on_cells, reads, writes)
 
 
 def filter_(data, function):
@@ -79,10 +114,18 @@ def split(data, sizes, part, randomize, reshuffles, seed):
         return data.split(sizes, randomize)[part]
 
 
+def cache(data, seed, on_disk):
+    with ds.config._changed(seed=seed):
+        return data.cache(writing.folder_for(uuid.uuid4().hex) if on_disk else None)
+
+
 BUILDERS = {
     "arrays": arrays,
     "items": items,
     "generator": generator,
+    "files": writing.files,
+    "sampled": sampled,
+    "cache": cache,
     "map": map_,
     "transform": lambda data, width: data.map(ds.transforms.PadEnd([width], 7), "v"),
     "filter": filter_,

@@ -1,19 +1,21 @@
 """What each operator means, in plain Python. It shares only the hash functions with the engine.
 
-A row is a dict of Python values, or FAILED. Operators are generators, since some never end.
+A row is a dict of Python values, or FAILED. A cell that failed alone is BAD. Operators are
+generators, since some never end.
 """
 
 import itertools
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from feedline.engine.kernels import hashing
 
-from . import batching
+from . import batching, sources
+from .sources import permuted
 
-FAILED = None
+FAILED, BAD = None, object()
 ORDER, VALUES = 0, 1
 # What each kind of step draws, in the order in which that is numbered.
 DRAWS = {
@@ -40,6 +42,7 @@ class Step:
     def __repr__(self):
         shown = {k: getattr(v, "__name__", v) for k, v in self.args.items() if k != "rows"}
         shown |= {"rows": len(self.args["rows"])} if "rows" in self.args else {}
+        shown |= {"files": list(map(len, self.args["files"]))} if "files" in self.args else {}
         call = ", ".join(f"{name}={value}" for name, value in shown.items())
         if len(self.inputs) == 1:
             return f"{self.inputs[0]}.{self.kind}({call})"
@@ -58,18 +61,32 @@ class Place:
     level: int
 
 
+def draws_of(step):
+    if step.kind == "sampled":
+        return [ORDER for sampler in step.args["samplers"] if sources.sampler_draws(**sampler)]
+    if step.args.get("reshuffles") or (step.kind == "files" and step.args["shuffle"]):
+        return [ORDER]
+    return DRAWS.get(step.kind, [])
+
+
+def shard_of(step):
+    """The id with which a step salts all that follows it, in a list if there is one."""
+    if step.kind == "files":
+        return list(step.args["shards"] or ())[1:]
+    return [a["shard_id"] for a in step.args.get("samplers", [step.args]) if "shard_id" in a][-1:]
+
+
 def places_of(root):
     places, counters = {}, {ORDER: itertools.count(), VALUES: itertools.count()}
 
     def visit(step):
         if step not in places:
             below = [visit(item) for item in step.inputs]
-            shards = [number for place in below for number in place.shards]
+            shards = [n for item in step.inputs for n in (*places[item].shards, *shard_of(item))]
             shards = list(dict.fromkeys(shards)) if len(below) > 1 else shards
-            shards += [step.args["shard_id"]] if step.kind == "shard" else []
-            kinds = [ORDER] if step.args.get("reshuffles") else DRAWS.get(step.kind, [])
+            numbers = {k: [next(counters[k]) for d in draws_of(step) if d == k] for k in counters}
             level = max((place.level for place in below), default=0) + (step.kind in BRANCHING)
-            places[step] = Place({k: next(counters[k]) for k in kinds}, tuple(shards), level)
+            places[step] = Place(numbers, tuple(shards), level)
         return places[step]
 
     visit(root)
@@ -87,11 +104,11 @@ class Pass:
     def rows(self, step):
         return iter(MEANINGS[step.kind](self, step, *step.inputs, **step.args))
 
-    def key(self, step, kind):
+    def key(self, step, kind, nth=0):
         if kind == ORDER and self.fixed_order is not None:
             return self.fixed_order
         place = self.places[step]
-        site = (kind, place.numbers[kind], len(place.shards), *place.shards)
+        site = (kind, place.numbers[kind][nth], len(place.shards), *place.shards)
         return hashing.combine(self.seed, self.epoch, *site, *self.path)
 
     def rng(self, step, ordinal):
@@ -107,16 +124,16 @@ class Pass:
 
 
 def interpret(step, seed, epoch):
-    return list(Pass(places_of(step), seed, epoch).rows(step))
+    rows = Pass(places_of(step), seed, epoch).rows(step)
+    return [row if is_sound(row) else FAILED for row in rows]
+
+
+def is_sound(row):
+    return row is not FAILED and BAD not in row.values()
 
 
 def groups(rows, size):
     return iter(lambda: list(itertools.islice(rows, size)), [])
-
-
-def permuted(rows, key, window, start=0):
-    positions = np.arange(start, start + len(rows))
-    return [rows[i - start] for i in hashing.permute(key, positions, window, start + len(rows))]
 
 
 def collated(rows):
@@ -125,6 +142,23 @@ def collated(rows):
 
 def source(run, step, rows):
     return rows
+
+
+def files(run, step, **args):
+    return sources.file_rows(args["shuffle"] and run.key(step, ORDER), **args)
+
+
+def sampled(run, step, rows, samplers):
+    """The innermost child comes first in `samplers`."""
+    drawn = itertools.count()
+    for sampler in samplers:
+        key = run.key(step, ORDER, next(drawn)) if sources.sampler_draws(**sampler) else 0
+        rows = sources.sampled(rows, key, **sampler)
+    return rows
+
+
+def cache_(run, step, source, seed, on_disk):
+    return interpret(source, seed, 0)
 
 
 def map_(run, step, source, function):
@@ -145,7 +179,7 @@ def filter_(run, step, source, function):
 
 
 def skip_errors(run, step, source):
-    return (row for row in run.rows(source) if row is not FAILED)
+    return filter(is_sound, run.rows(source))
 
 
 def unchanged(run, step, source):
@@ -198,13 +232,32 @@ def zip_(run, step, left, right):
     return (first and second and first | second for first, second in pairs)
 
 
+def form_of(value):
+    """A cell's type and rank, or None if it is empty."""
+    array = np.asarray(value)
+    return (array.dtype.kind, array.ndim) if array.size else None
+
+
+def admitted(run, step, number):
+    """The rows of an input of `concat` or `mix`. Only the column w ever differs in its type."""
+
+    @cache
+    def expected():
+        cells = (row["w"] for row in run.rows(step.inputs[0]) if is_sound(row))
+        return next(filter(None, map(form_of, cells)))
+
+    for row in run.branch(step, number).rows(step.inputs[number]):
+        differs = row and "w" in row and form_of(row["w"]) not in (None, expected())
+        yield row | {"w": BAD} if differs else row
+
+
 def concat(run, step, *inputs):
-    for number, item in enumerate(inputs):
-        yield from run.branch(step, number).rows(item)
+    for number in range(len(inputs)):
+        yield from admitted(run, step, number)
 
 
 def mix(run, step, *inputs, weights, stop):
-    alive = {n: run.branch(step, n).rows(item) for n, item in enumerate(inputs) if weights[n]}
+    alive = {number: admitted(run, step, number) for number, weight in enumerate(weights) if weight}
     ordinal = 0
     while alive:
         bounds = list(itertools.accumulate(weights[number] for number in alive))
@@ -291,6 +344,9 @@ MEANINGS = {
     "arrays": source,
     "items": source,
     "generator": source,
+    "files": files,
+    "sampled": sampled,
+    "cache": cache_,
     "map": map_,
     "transform": transform,
     "filter": filter_,

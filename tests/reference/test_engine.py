@@ -3,14 +3,16 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import feedline.dataset as ds
+from feedline.engine.files import plan
 
 from .building import build, plain
 from .interpreter import FAILED, interpret
-from .trees import is_indexed, kinds_in, trees, until_failure
+from .sources import WINDOW_ROWS
+from .trees import is_indexed, kinds_in, mismatched_trees, trees, until_failure
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*dropped failed row")
 
@@ -28,6 +30,13 @@ engines = st.fixed_dictionaries(
 )
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _small_windows():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan, "_WINDOW_ROWS", WINDOW_ROWS)
+        yield
+
+
 def iterate(tree, engine, seed, epoch=0):
     with ds.config._changed(seed=seed, **engine):
         return build(tree).create_dict_iterator(output_numpy=True, first_epoch=epoch)
@@ -41,7 +50,7 @@ def read(iterator, count=None):
     except StopIteration:
         pass
     except ds.PipelineError as error:
-        assert isinstance(error.__cause__, ZeroDivisionError), error
+        assert isinstance(error.__cause__, ZeroDivisionError) or error.column == "w", error
         rows.append(FAILED)
     return rows
 
@@ -56,9 +65,7 @@ def rows_and_states(iterator):
     return rows, states
 
 
-@thorough
-@given(trees(), seeds, epochs, engines, engines, st.data())
-def test_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, data):
+def check_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, data):
     expected = until_failure(interpret(tree, seed, epoch))
     rows, states = rows_and_states(iterate(tree, engine, seed, epoch))
     assert rows == expected
@@ -71,6 +78,19 @@ def test_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, d
         assert read(resumed) == expected[step:]
         if FAILED not in expected:
             assert read(resumed) == until_failure(interpret(tree, seed, epoch + 1))
+
+
+@thorough
+@given(trees(), seeds, epochs, engines, engines, st.data())
+def test_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, data):
+    check_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, data)
+
+
+@pytest.mark.xfail(strict=True, reason="the first input that is read sets the types")
+@settings(phases=[Phase.generate])
+@given(mismatched_trees(), seeds, epochs, engines, engines, st.data())
+def test_mismatched_types(tree, seed, epoch, engine, other_engine, data):
+    check_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, data)
 
 
 @given(trees(), seeds, engines)

@@ -3,7 +3,9 @@
 from hypothesis import strategies as st
 
 from .building import COLUMNS
-from .interpreter import FAILED, Step, interpret, places_of
+from .interpreter import FAILED, Step, interpret, places_of, shard_of
+from .random_sources import make_rows, sources
+from .sources import files_are_indexed, sampler_draws
 
 MOST_ROWS = 150
 STREAMS = {
@@ -19,9 +21,9 @@ STREAMS = {
 }
 
 
-def reading(*names):
+def reading(*names, adds=()):
     def mark(function):
-        function.reads = list(names)
+        function.reads, function.adds = list(names), list(adds)
         return function
 
     return mark
@@ -47,6 +49,21 @@ def fold(row, rng):
     return row | {"a": (row["a"] * 31 + row["b"]) % 100_003}
 
 
+@reading("a", adds="w")
+def add_integer(row, rng):
+    return row | {"w": row["a"]}
+
+
+@reading("a", adds="w")
+def add_float(row, rng):
+    return row | {"w": row["a"] + 0.5}
+
+
+@reading("a", adds="w")
+def add_anything(row, rng):
+    return row | {"w": [7, 0.5, [7], "text", [], 7][row["a"] % 6]}
+
+
 def is_odd(row, rng):
     return row["a"] % 2 == 1
 
@@ -61,36 +78,32 @@ def expand(row, rng):
     return source.then("shuffle", window=3).then("map", function=add_noise)
 
 
-def make_rows(first, count):
-    numbers = range(first, first + count)
-    return [{"a": n, "v": list(range(n % 4)), "t": "é" * (n % 3) + str(n)} for n in numbers]
-
-
 def kinds_in(step):
     return {known.kind for known in places_of(step)}
 
 
 def is_indexed(step):
-    return not kinds_in(step) & STREAMS
+    if step.kind == "files":
+        return files_are_indexed(**step.args)
+    return step.kind == "cache" or (step.kind not in STREAMS and all(map(is_indexed, step.inputs)))
 
 
 def reshuffles(step):
-    if step.kind == "split":
-        return step.args["reshuffles"]
+    match step.kind:
+        case "split":
+            return step.args["reshuffles"]
+        case "files":
+            return bool(step.args["shuffle"])
+        case "sampled":
+            return any(sampler_draws(**s) for s in step.args["samplers"] if s["kind"] != "reversed")
+        case "cache":
+            return False
     return step.kind == "shuffle" or any(map(reshuffles, step.inputs))
 
 
 def may_fail(step):
     is_failing = step.args.get("function") is fail_on_sevens
     return step.kind != "skip_errors" and (is_failing or any(map(may_fail, step.inputs)))
-
-
-@st.composite
-def sources(draw):
-    kind = draw(st.sampled_from(["arrays", "items", "generator"]))
-    # Most inputs are long enough to keep every operator busy.
-    count = draw(st.sampled_from([13, 24, 8, 17, 5, 30, 2, 1, int(kind == "arrays")]))
-    return Step(kind, (), {"rows": make_rows(draw(st.integers(0, 9)) * 100, count)})
 
 
 def reorder(draw, step):
@@ -143,7 +156,8 @@ def check(draw, step):
 
 def split(draw, step):
     total = len(interpret(step, 0, 0))
-    if total < 2 or not is_indexed(step) or kinds_in(step) & {"shard", "distribute"}:
+    is_shared = any(shard_of(known) or known.kind == "distribute" for known in places_of(step))
+    if total < 2 or not is_indexed(step) or is_shared:
         return step
     first = draw(st.integers(1, total - 1))
     return step.then(
@@ -154,6 +168,11 @@ def split(draw, step):
         reshuffles=reshuffles(step),
         seed=draw(st.integers(0, 3)),
     )
+
+
+def cache(draw, step):
+    seed, on_disk = draw(st.integers(0, 3)), draw(st.booleans())
+    return without_failures(step).then("cache", seed=seed, on_disk=on_disk)
 
 
 def interleave(draw, step):
@@ -240,9 +259,32 @@ def mix_filtered(draw, step, other):
     return mix(draw, filter_(draw, step), filter_(draw, other))
 
 
+def mismatch(draw, step, other):
+    """Inputs whose column w differs in type. The first has a sound row, to set that type."""
+    first = Step("concat", (Step("items", (), {"rows": make_rows(1, 1)}), step))
+    first = first.then("map", function=draw(st.sampled_from([add_integer, add_float])))
+    other = other.then("map", function=draw(st.sampled_from([add_float, add_anything])))
+    union = draw(st.sampled_from([concat, mix]))(draw, first, other)
+    return draw(st.sampled_from([reorder, shuffle_all, take]))(draw, union)
+
+
+def mismatch_and_recover(draw, step, other):
+    """The failed cells go with their rows, or else with their column."""
+    step = mismatch(draw, step, other)
+    return (step.then("skip_errors") if draw(st.booleans()) else step).then(
+        "project", names=COLUMNS
+    )
+
+
+@st.composite
+def mismatched_trees(draw):
+    operation = draw(st.sampled_from([mismatch, mismatch_and_recover, mismatch_and_recover]))
+    return operation(draw, draw(sources()), draw(sources()))
+
+
 UNARY = [
     *(reorder, take, repeat, endless, shuffle_all, map_, transform),
-    *(filter_, check, split, interleave, batch_and_back, map_then_drop, fail_then_skip),
+    *(filter_, check, split, cache, interleave, batch_and_back, map_then_drop, fail_then_skip),
 ]
 BINARY = [zip_, concat, mix, mix_filtered]
 
