@@ -7,7 +7,7 @@ from ...engine.operators.filters import SkipErrors
 from ...engine.operators.order import Repeat, Stride, Take
 from ...engine.operators.prefetch import Prefetch
 from ...engine.operators.shuffle import Shuffle
-from .. import arguments
+from .. import arguments, config
 from . import mistakes
 from .node import Node, Tree
 from .planning import plan_of
@@ -93,7 +93,7 @@ def prefetch(buffer_size: object) -> Node:
     rows = arguments.count_or_all("buffer_size", buffer_size)
     return Node(
         "prefetch",
-        lambda site: Prefetch(site.name, site.inputs, rows),
+        lambda site: Prefetch(site.name, site.inputs, rows or config.get_prefetch_size()),
         in_fingerprint=False,
         detail=str(rows or ""),
         keeps_positions=True,

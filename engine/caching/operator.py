@@ -110,7 +110,7 @@ class Cache(Operator):
         runtime = context.runtime.own(self, lambda: Runtime(self.settings))
         runtime.meter, runtime.skipped = context.runtime.meter, context.runtime.skipped
         own = PassContext(
-            runtime, self.seed, in_background=context.in_background, caller=context.caller
+            runtime, self.seed, prefetcher=context.prefetcher, user_thread=context.user_thread
         )
         try:
             with Section(runtime.meter, f"{self.name} (filling)", prepares=True):

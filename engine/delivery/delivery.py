@@ -5,21 +5,32 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...schema.errors import PipelineError
-from ..operators.base import After, Operator, Piece, stateless
+from ..operators.base import After, Operator, Piece, State, stateless
 from ..outputs import Output
 from ..planning.plan import Plan
-from ..runtime.context import PassContext
+from ..runtime.context import Demand, PassContext
 from ..runtime.runtime import Runtime
 from ..runtime.settings import Settings
 from .state import Position
 
 _NO_ROWS: Iterator[Any] = iter(())
+
+
+class _Mark(NamedTuple):
+    """Where the current piece lies. With a count of its rows, it gives a position."""
+
+    origin: Position
+    before: Callable[[], State]
+    after: After = stateless
+
+    def position(self, taken: int) -> Position:
+        return self.origin._replace(cursor=self.after(taken) if taken else self.before())
 
 
 class Delivery:
@@ -40,31 +51,36 @@ class Delivery:
         self.plan, self.runtime = plan, Runtime(settings)
         self._output, self._as_dicts, self._num_epochs = output, as_dicts, num_epochs
         self._lock = threading.RLock()
-        self._released = False
+        self._released = self._is_broken = False
         self._left_at: float | None = None
         self._start_at(Position(choose_seed(settings, plan), first_epoch, 0, {}))
 
     def next_row(self) -> Any:
-        with self._lock:
-            try:
+        """Ctrl-C can come after any call, even the one that frees the lock, and loses no row."""
+        mark = None
+        try:
+            with self._lock:
+                mark, taken = self._mark, self._taken
                 row = next(self._rows, None)
                 if row is None:
                     self._next_piece()
                     row = next(self._rows)
                 self._taken += 1
-                return row
-            except StopIteration:
-                raise
-            except BaseException as error:
-                # After Ctrl-C the generators are dead, so a later call starts them again.
-                self._restart(self._position())
-                self._failure = error if isinstance(error, PipelineError) else None
-                self._raise_if_released()
-                raise
+            return row
+        except StopIteration:
+            raise
+        except BaseException as error:
+            if mark is not None:
+                self._mark, self._taken, self._rows, self._is_broken = mark, taken, _NO_ROWS, True
+                with self._lock:
+                    self._mend()
+                    self._failure = error if isinstance(error, PipelineError) else None
+            self._raise_if_released()
+            raise
 
     def position(self) -> Position:
         with self._lock:
-            return self._position()
+            return self._mark.position(self._taken)
 
     def seek(self, position: Position) -> None:
         with self._lock:
@@ -85,18 +101,16 @@ class Delivery:
     def _root(self) -> Operator:
         return self.plan.prepared(self.runtime.settings)[0]
 
-    def _position(self) -> Position:
-        cursor = self._after(self._taken) if self._taken else self._before()
-        return self._origin._replace(cursor=cursor)
-
     def _start_at(self, position: Position) -> None:
-        self._origin = position
-        self._pieces = None
-        self._rows = _NO_ROWS
-        self._before = position.cursor.copy
-        self._after: After = stateless
-        self._taken = 0
-        self._failure = None
+        self._mark, self._taken = _Mark(position, position.cursor.copy), 0
+        self._rows, self._failure, self._pieces = _NO_ROWS, None, None
+
+    def _mend(self) -> None:
+        """After an error the generators are dead, so they start again from what was delivered."""
+        if self._is_broken:
+            readings = self.runtime.interrupted | self.runtime.one_pass_readings
+            self._restart(self.position())
+            self.runtime.interrupted, self._is_broken = readings, False
 
     def _restart(self, position: Position) -> None:
         self.runtime = self.runtime.renewed()
@@ -104,6 +118,7 @@ class Delivery:
 
     def _next_piece(self) -> None:
         self._raise_if_released()
+        self._mend()
         meter, start = self.runtime.meter, time.perf_counter()
         meter.consumer_seconds += start - (self._left_at or start)
         try:
@@ -115,14 +130,16 @@ class Delivery:
     def _read_piece(self) -> Piece:
         if self._failure is not None:
             raise self._failure
-        seed, epoch, epochs_done, cursor = self._origin
+        seed, epoch, epochs_done, cursor = self._mark.origin
         if self._pieces is None:
             if self._num_epochs is not None and epochs_done >= self._num_epochs:
                 raise RuntimeError(
                     f"EOF buffer encountered: the iterator has run its {self._num_epochs} "
                     "epoch(s). Make a new one, or pass a larger num_epochs."
                 )
-            pieces = self._root.open(PassContext(self.runtime, seed, epoch), cursor)
+            pieces = self._root.open(
+                PassContext(self.runtime, seed, epoch, demand=Demand()), cursor
+            )
             self._pieces = self._output.staged(pieces, self.runtime)
         piece = next(self._pieces, None)
         if piece is None:
@@ -142,10 +159,9 @@ class Delivery:
         rows: Iterator[Any] = self._output.rows(block)
         if self._as_dicts:
             rows = map(dict, map(zip, repeat(tuple(block.columns)), rows))
-        if self._taken:
-            after, taken = self._after, self._taken
-            self._before = lambda: after(taken)
-        self._rows, self._after, self._taken = rows, piece.after, 0
+        origin, before, after = self._mark
+        mark = _Mark(origin, partial(after, self._taken) if self._taken else before, piece.after)
+        self._rows, self._mark, self._taken = rows, mark, 0
 
     def _raise_if_released(self) -> None:
         if self._released:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from ..runtime.context import PassContext, Purpose
 from ..runtime.lookahead import ahead
 from ..runtime.meter import Section
 from ..runtime.task import Stage
-from ..runtime.work import Work
+from ..runtime.work import Work, divisible
 
 # A position in a stream, as JSON. `{}` is the start, and "at" counts the rows that came out.
 State: TypeAlias = dict[str, Any]
@@ -59,6 +59,8 @@ def stateless(rows: int) -> State:
 class Operator:
     name: str
     inputs: tuple[Operator, ...]
+    # Whether it can make a stream's rows without reading further than they need.
+    reads_on_demand: ClassVar[bool] = False
 
     @property
     def source(self) -> Operator:
@@ -92,6 +94,16 @@ class Operator:
     def varies(self) -> bool:
         """Whether one pass may differ from another. Only `repeat`'s speed depends on False."""
         return True
+
+    @cached_property
+    def may_wait(self) -> bool:
+        """Whether its rows come from a generator, which may be waiting for the consumer."""
+        return not self.indexed and any(item.may_wait for item in self.inputs)
+
+    @cached_property
+    def rows_ahead(self) -> int:
+        """How many of its rows a `prefetch` in its indexed input asks to have on their way."""
+        return max((item.rows_ahead for item in self.inputs), default=0)
 
     @property
     def stages(self) -> tuple[Stage, ...]:
@@ -140,11 +152,13 @@ class Operator:
 
     def open(self, context: PassContext, state: State) -> Iterator[Piece]:
         """The rows that follow `state`, in non-empty pieces, timed and with errors named."""
+        if context.demand is not None and not self._follows_demand(context):
+            context = context._replace(demand=None)
         stream = self._scan(context, state) if self.indexed else self.stream(context, state)
         context.runtime.open_streams.add(stream)
         at, prepares = state.get("at", 0), self.indexed and bool(self.inputs)
         while True:
-            context.runtime.ensure_open()
+            context.ensure_open()
             with Section(context.runtime.meter, self.name, prepares) as section:
                 try:
                     block, after = next(stream)
@@ -173,29 +187,44 @@ class Operator:
             message = f"two columns would have this name, in {list(self.columns)}; rename one"
             raise SchemaError(message, stage=self.name, column=name)
 
+    def _follows_demand(self, context: PassContext) -> bool:
+        """Workers need rows in advance, so a stage that has them reads ahead after all."""
+        has_workers = any(context.executor(stage).workers for stage in self.stages)
+        return self.reads_on_demand and self.may_wait and not has_workers
+
     def _scan(self, context: PassContext, state: State) -> Stream:
-        sizer = context.runtime.sizer(self.name)
+        requests = scanning(self, self.reach, self.take, context, state.get("at", 0))
+        return ahead(requests, context, context.runtime.sizer(self.name), self.rows_ahead)
 
-        def requests(at: int) -> Iterator[tuple[Work, After]]:
-            most = ENDLESS
-            while True:
-                rows = min(sizer.horizon, most)
-                try:
-                    stop = self.reach(at + rows, context)
-                    if stop <= at:
-                        return
-                    stop = at + sizer.share_of(stop - at)
-                    work = self.take(np.arange(at, stop), context)
-                except Exception:
-                    if rows == 1:
-                        raise
-                    # Close in on the first row that needs what is broken, and deliver the rest.
-                    most = rows // 2
-                    continue
-                yield work, stateless
-                at = stop
 
-        return ahead(requests(state.get("at", 0)), context, sizer)
+def scanning(
+    operator: Operator,
+    reach: Callable[[int, PassContext], int],
+    take: Callable[[Array, PassContext], Work],
+    context: PassContext,
+    at: int,
+) -> Iterator[tuple[Work, After]]:
+    """The work for each next block of an indexed operator, from the position `at`."""
+    sizer, most = context.runtime.sizer(operator.name), ENDLESS
+
+    def part(first: int, start: int, stop: int) -> Work:
+        return take(np.arange(first + start, first + stop), context)
+
+    while True:
+        rows = min(sizer.horizon, most)
+        try:
+            stop = reach(at + rows, context)
+            if stop <= at:
+                return
+            work = divisible(sizer.share_of(stop - at), partial(part, at))
+        except Exception:
+            if rows == 1:
+                raise
+            # Close in on the first row that needs what is broken, and deliver the rest.
+            most = rows // 2
+            continue
+        yield work, stateless
+        at, most = at + work.length, min(2 * most, ENDLESS)
 
 
 def walk(root: Operator) -> Iterator[Operator]:

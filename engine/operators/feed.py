@@ -8,7 +8,7 @@ from functools import partial
 
 from ...schema.errors import PipelineError
 from ..blocks.block import Block
-from ..runtime.context import PassContext
+from ..runtime.context import Demand, PassContext
 from .base import ENDLESS, After, Operator, Piece, State
 
 
@@ -21,7 +21,9 @@ class Feed:
     def __init__(self, operator: Operator, context: PassContext, state: State) -> None:
         self.at: int = state.get("at", 0)
         self.mark: Callable[[], State] = state.copy
-        self._pieces = operator.open(context, state)
+        self._asked = context.demand
+        self._demand = None if context.demand is None else Demand()
+        self._pieces = operator.open(context._replace(demand=self._demand), state)
         self._ready: deque[Piece] = deque()
         self._read: int = self.at
         self._error: PipelineError | None = None
@@ -34,9 +36,14 @@ class Feed:
         """Whether an error follows the rows that are ready."""
         return self._error is not None
 
-    def fill(self, count: int) -> int:
-        """Read ahead until `count` rows are ready, if there are that many, and say how many are."""
+    def fill(self, count: int, wanted: int = 0) -> int:
+        """Read ahead until `count` rows are ready, if there are that many, and say how many are.
+
+        `wanted` rows will be needed before the reader can go on, so they may be read at once.
+        """
         while self._read - self.at < count and self._error is None:
+            if self._demand is not None:
+                self._demand.rows = max(count, wanted) - (self._read - self.at)
             try:
                 piece = next(self._pieces, None)
             except PipelineError as error:
@@ -50,10 +57,20 @@ class Feed:
 
     def pull(self, most: int = ENDLESS) -> Piece | None:
         """Whatever rows are at hand, up to `most`. None at the end."""
+        at_hand = self._at_hand(most)
+        return self.gather(min(most, at_hand) or 1)
+
+    def pull_about(self, rows: int) -> Piece | None:
+        """Like `pull`, but cuts evenly. Slivers would multiply from stage to stage."""
+        at_hand = self._at_hand(rows)
+        return self.gather(at_hand // max(1, round(at_hand / rows)) or 1)
+
+    def peek(self) -> Block | None:
+        """The next rows, which stay to be read."""
         if not self.fill(1):
-            return self.gather(1)
-        first = self._ready[0]
-        return self.gather(min(most, first.start + len(first.block) - self.at))
+            return None
+        block, start, _ = self._ready[0]
+        return block.slice(self.at - start, len(block))
 
     def gather(self, count: int) -> Piece | None:
         """Exactly `count` rows, or the last ones. None at the end."""
@@ -65,6 +82,13 @@ class Feed:
     def gather_groups(self, size: int) -> Piece | None:
         """As many whole groups of `size` rows as are at hand: at least one, or the last rows."""
         return self.gather(max(size, self.fill(size) // size * size))
+
+    def _at_hand(self, most: int) -> int:
+        """The rows that are left of the next piece."""
+        if not self.fill(1, min(most, self._asked.rows) if self._asked else 0):
+            return 0
+        block, start, _ = self._ready[0]
+        return start + len(block) - self.at
 
     def _consume(self, count: int) -> Piece:
         start, stop, before = self.at, self.at + count, self.mark

@@ -42,6 +42,7 @@ class Filter(Operator):
     input_columns: tuple[str, ...] | None
     workers: Workers
     site: DrawSite
+    reads_on_demand = True
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
@@ -68,7 +69,7 @@ class Filter(Operator):
         )
 
         def requests() -> Iterator[tuple[Work, Piece]]:
-            while piece := feed.pull(sizer.rows):
+            while piece := feed.pull_about(sizer.rows):
                 block = piece.block.using(self.reads)
                 args = (Draws(context.key(self.site), piece.ordinals),)
                 work = context.work(
@@ -107,6 +108,7 @@ class SkipErrors(Operator):
     """Its count needs no state of its own: it is the rows in, less the rows out."""
 
     limit: int | None
+    reads_on_demand = True
 
     def stream(self, context: PassContext, state: State) -> Stream:
         feed = Feed(self.source, context, state.get("input", {}))

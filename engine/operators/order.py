@@ -23,10 +23,15 @@ from .deferring import Deferring
 from .feed import Feed, holding
 from .filters import keeping
 
+# A random filter may leave some passes empty, but this many in a row are a mistake.
+_MOST_EMPTY_PASSES = 1000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reorder(Operator):
     """On indexed input, this is arithmetic on positions: rows are read last."""
+
+    reads_on_demand = True
 
     @cached_property
     def indexed(self) -> bool:
@@ -180,15 +185,18 @@ class Repeat(Reorder):
         return works[0] if len(works) == 1 else context.work(self._merge, *works, args=(order,))
 
     def stream(self, context: PassContext, state: State) -> Stream:
-        resumed = state.get("input", {})
+        resumed, empty_passes = state.get("input", {}), 0
         for number in itertools.count(state.get("pass", 0)):
             if number == self.count:
                 return
             feed = Feed(self.source, context.branch(self.level, number), resumed)
             for piece in feed:
                 yield piece.block, holding(piece.after, **{"pass": number})
-            if feed.at == 0 and self.count is None:
+            empty_passes = 0 if feed.at else empty_passes + 1
+            if empty_passes and self.count is None:
                 return
+            if empty_passes == _MOST_EMPTY_PASSES and number + 1 != self.count:
+                raise PipelineError(f"the input has been empty for {empty_passes} passes in a row")
             resumed = {}
 
     @cached_property

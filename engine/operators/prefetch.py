@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import time
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...schema.types import Array
 from ..runtime.context import PassContext
-from ..runtime.meter import Section
-from ..runtime.watch import POLL_SECONDS, Watch
+from ..runtime.read_ahead import ReadAhead
+from ..runtime.scheduler import Caller
 from ..runtime.work import Work
-from ..runtime.workers.pump import Pump
 from ..runtime.workers.threads import ThreadExecutor
 from .base import Piece, State
 from .order import Reorder
@@ -20,55 +18,49 @@ from .order import Reorder
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prefetch(Reorder):
-    """Invisible in the state, and leaves an indexed input indexed."""
+    """A thread for what would run on the caller's, and a depth. It is invisible in the state.
 
-    rows: int | None
+    An indexed input stays indexed. The stream that takes rows from it then keeps the depth.
+    """
+
+    rows: int
 
     @property
     def remark(self) -> str:
         return "what is below runs on a background thread"
 
+    @cached_property
+    def rows_ahead(self) -> int:
+        return self.rows
+
     def take(self, positions: Array, context: PassContext) -> Work:
         if context.runtime.settings.executor != "inline":
             thread = context.runtime.own((Prefetch, self.name), lambda: ThreadExecutor(1))
-            context = context._replace(in_background=True, caller=thread)
+            context = context._replace(user_thread=thread)
         return self.source.take(positions, context)
 
     def open(self, context: PassContext, state: State) -> Iterator[Piece]:
-        if context.runtime.settings.executor == "inline":
-            return self.source.open(context, state)
-        return self._pumped(context._replace(in_background=True), state)
-
-    def _pumped(self, context: PassContext, state: State) -> Iterator[Piece]:
-        runtime, key = context.runtime, object()
-        rows, watch = self.rows or runtime.settings.prefetch_size, Watch(runtime)
-        waiting_bytes: deque[int] = deque()
-
-        def share_of_capacity(piece: Piece) -> float:
-            waiting_bytes.append(nbytes := piece.block.nbytes)
-            runtime.account(nbytes)
-            # Two pieces always fit by rows, so that one is made while another waits.
-            by_bytes = 2 * nbytes / runtime.settings.memory_budget
-            return max(min(0.5, len(piece.block) / rows), by_bytes)
-
-        def start() -> Pump[Piece]:
-            return Pump(lambda: self.source.open(context, state), 1, share_of_capacity)
-
-        pump = runtime.own(key, start)
+        runtime = context.runtime
+        if runtime.settings.executor == "inline":
+            yield from self.source.open(context, state)
+            return
+        reader = Caller()
+        pieces = self.source.open(context._replace(prefetcher=reader, user_thread=None), state)
+        # A user's generator is closed on the thread that ran it.
+        thread = ThreadExecutor(1, on_exit=getattr(pieces, "close", bool))
         try:
-            while True:
-                began = time.perf_counter()
-                with Section(runtime.meter):
-                    while not pump.wait(POLL_SECONDS):
-                        runtime.ensure_open()
-                        idle = time.perf_counter() - max(began, runtime.meter.last_progress)
-                        watch.check(f"{self.source.name} in {self.name}", "its next rows", idle)
-                runtime.meter.totals[self.name].waited_seconds += time.perf_counter() - began
-                if (piece := next(pump, None)) is None:
-                    return
-                runtime.account(-waiting_bytes.popleft())
+            runtime.own(thread, lambda: thread)
+            runtime.own(reader, lambda: reader)
+            ready = ReadAhead(
+                pieces, context, self.name, rows=self.rows, threads=thread, size=_size
+            )
+            for piece in ready:
                 runtime.meter.totals[self.name].stream_rows += len(piece.block)
                 yield piece
         finally:
-            runtime.disown(key)
-            runtime.account(-sum(waiting_bytes.copy()))
+            runtime.disown(reader)
+            runtime.disown(thread)
+
+
+def _size(piece: Piece) -> tuple[int, int]:
+    return len(piece.block), piece.block.nbytes

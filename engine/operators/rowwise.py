@@ -17,8 +17,8 @@ from ..blocks.block import Block, Fault
 from ..runtime.context import PassContext
 from ..runtime.lookahead import ahead
 from ..runtime.task import Place, Stage, Workers
-from ..runtime.work import Work
-from .base import ENDLESS, Operator, State, Stream
+from ..runtime.work import Work, divisible
+from .base import ENDLESS, Operator, Piece, State, Stream
 from .feed import Feed
 
 # A take that is worth more than so many of its executor's tasks is shared, even within one batch.
@@ -29,6 +29,8 @@ _BUILT_IN_TASKS = 12
 @dataclass(frozen=True, eq=False, repr=False)
 class RowWise(Operator):
     """Stays indexed on indexed input, so only the rows that are asked for pass through it."""
+
+    reads_on_demand = True
 
     def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
         """The output for the input rows that have these ordinals."""
@@ -53,8 +55,12 @@ class RowWise(Operator):
 
     def stream(self, context: PassContext, state: State) -> Stream:
         feed, sizer = Feed(self.source, context, state), context.runtime.sizer(self.name)
-        pieces = iter(lambda: feed.pull(sizer.rows if self.stages else ENDLESS), None)
-        requests = ((self.apply(p.block, p.ordinals, context), p.after) for p in pieces)
+
+        def part(piece: Piece, start: int, stop: int) -> Work:
+            return self.apply(piece.block.slice(start, stop), piece.ordinals[start:stop], context)
+
+        pieces = iter(lambda: feed.pull_about(sizer.rows if self.stages else ENDLESS), None)
+        requests = ((divisible(len(p.block), partial(part, p)), p.after) for p in pieces)
         return ahead(requests, context, sizer)
 
 

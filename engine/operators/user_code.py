@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import math
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, TypeAlias
 
@@ -14,7 +16,9 @@ import numpy as np
 
 from ...schema.errors import PipelineError, SchemaError
 from ...schema.types import Array
+from ..blocks import cells
 from ..kernels.rows import RowCollector
+from ..runtime.control import Results, current_control
 from ..runtime.draws import Draws, RowScope
 
 # The error of each row that failed, by its index among the rows tried.
@@ -34,12 +38,19 @@ def call_rows(
     If a row's values are cells, `columns` names them for the advice in errors.
     """
     failures: Failures = {}
-    scope, add = RowScope(draws.key), results.add
     results.expected = len(draws.ordinals)
+    scope, add, control = RowScope(draws.key), results.add, current_control()
+    most_bytes = control.most_bytes
+    if most_bytes < math.inf:
+        control.returned.append(partial(_returned, draws, results, failures))
+    if control.recovered:
+        function = _recovering(function, scope, control.recovered)
     if seed_global_rng:
         function = _seeding(function, scope)
     with scope.entered(), _global_generators_kept() if seed_global_rng else nullcontext():
         for scope.ordinal, row in zip(draws.ordinals.tolist(), rows, strict=True):
+            if control.stopped or results.nbytes > most_bytes:
+                control.check(results.nbytes)
             try:
                 result = function(*row)
             except Exception as error:
@@ -98,6 +109,18 @@ def label_of(function: object) -> str:
     if type(function) in (FunctionType, MethodType, BuiltinFunctionType, np.ufunc, type):
         return str(getattr(function, "__name__", "method"))
     return type(function).__name__
+
+
+def _returned(draws: Draws, results: RowCollector, failures: Failures) -> Results:
+    ordinals = draws.ordinals[survivors(results.count + len(failures), failures)].tolist()
+    rows = zip(*map(cells.export, cells.collected(results)), strict=True)
+    return {(draws.key, ordinal): row for ordinal, row in zip(ordinals, rows, strict=False)}
+
+
+def _recovering(
+    function: Callable[..., Any], scope: RowScope, recovered: Results
+) -> Callable[..., Any]:
+    return lambda *row: recovered.pop((scope.key, scope.ordinal), None) or function(*row)
 
 
 def _seeding(function: Callable[..., Any], scope: RowScope) -> Callable[..., Any]:

@@ -52,6 +52,10 @@ class BlockSizer:
         share = self._fixed or max(self._fewest_rows, -(-rows_left // self._workers))
         return min(share, self.rows, rows_left)
 
+    def shrink(self, rows: int) -> None:
+        """Learn that a block of so many rows was far too large."""
+        self.rows = max(1, rows // _GROWTH)
+
     def observe(
         self,
         rows: int,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import closing, contextmanager
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from ...schema.types import Array
 from ..blocks.block import Block
 from ..kernels import hashing
 from .runtime import Runtime
+from .scheduler import Caller
 from .settings import Settings
 from .task import Place, Stage, Workers
 from .work import Work
@@ -38,6 +39,25 @@ class Purpose(Enum):
     LENGTH = "finding the length without running user code"
 
 
+class Lane(NamedTuple):
+    """One of the independent copies of a pipeline that `distribute(lanes=...)` runs."""
+
+    index: int  # type: ignore[assignment]
+    count: int  # type: ignore[assignment]
+
+
+class Demand:
+    """How many rows the reader of a stream cannot do without.
+
+    A generator may wait for the consumer, so it is asked for no more rows than these.
+    """
+
+    __slots__ = ("rows",)
+
+    def __init__(self) -> None:
+        self.rows = 1
+
+
 class PassContext(NamedTuple):
     runtime: Runtime
     seed: int
@@ -46,17 +66,37 @@ class PassContext(NamedTuple):
     path: tuple[int, ...] = ()
     # Below a `split`, orders come from this key alone, so that the parts never trade rows.
     fixed_order: int | None = None
-    # Below a `prefetch`: whether the consumer is another thread, and who runs inline user code.
-    in_background: bool = False
-    caller: Executor = INLINE
+    # If this is set, the source below gives only that lane's part of each pass.
+    lane: Lane | None = None
+    # Below a `prefetch`, either its thread reads the stream, or it only runs the user code.
+    prefetcher: Caller | None = None
+    user_thread: Executor | None = None
+    # None means that rows may be read ahead.
+    demand: Demand | None = None
     # The input taken at each fork above, which tells apart the uses of one dataset in a tree.
     route: tuple[int, ...] = ()
+    # Within one request to a `zip`, the answers of the zips below it, which branches may share.
+    answers: dict[Hashable, Any] | None = None
+
+    @property
+    def reader(self) -> Caller:
+        """The thread that reads the streams of this pass."""
+        return self.prefetcher or self.runtime.consumer
+
+    def ensure_open(self) -> None:
+        self.runtime.ensure_open()
+        if self.prefetcher is not None and self.prefetcher.closed:
+            raise RuntimeError("the iterator was released")
 
     def key(self, site: DrawSite) -> int:
         if self.fixed_order is not None and site.kind is DrawKind.ORDER:
             return self.fixed_order
         place = (site.kind, site.number, len(site.shards), *site.shards)
-        return hashing.combine(self.seed, self.epoch, *place, *self.path)
+        return hashing.combine(self.seed, self.epoch, *place, *self.path, *self.lane or ())
+
+    def dealing_key(self) -> int:
+        """The key that deals this pass out to the lanes, and so is the same in all of them."""
+        return hashing.combine(self.seed, self.epoch, len(DrawKind), *self.path)
 
     def branch(self, level: int, index: int) -> PassContext:
         """The context of a pass or child. The first draws as it would if it stood alone."""
@@ -73,8 +113,10 @@ class PassContext(NamedTuple):
         return self._replace(route=(*self.route, number))
 
     def executor(self, stage: Stage) -> Executor:
-        executor = self.runtime.executor(stage, self.in_background)
-        return self.caller if executor is INLINE and isinstance(stage.place, Workers) else executor
+        in_background = self.prefetcher is not None or self.user_thread is not None
+        executor = self.runtime.executor(stage, in_background)
+        is_user_code = executor is INLINE and isinstance(stage.place, Workers)
+        return (self.user_thread or executor) if is_user_code else executor
 
     def work(
         self,

@@ -1,20 +1,24 @@
-"""Keeps workers busy ahead of the consumer, in order and within the memory budget."""
+"""Keeps some of a stream's blocks on their way: enough for the workers, and within the budget."""
 
 from __future__ import annotations
 
+import math
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..blocks.block import Block
+from . import scheduler
 from .block_sizer import BlockSizer
 from .context import PassContext
+from .control import Control, Oversized, Results
 from .meter import Section
 from .task import Span
-from .watch import POLL_SECONDS, Watch
-from .work import Use, Work
-from .workers.future import wait_for_any
+from .watch import Watch
+from .work import Work, divisible
+from .workers.base import INLINE
 
 Tag = TypeVar("Tag")
 
@@ -22,19 +26,31 @@ Tag = TypeVar("Tag")
 _SLOW_INPUT_SECONDS = 0.05
 # Until a block has been measured, the budget cannot say how many fit.
 _MOST_UNMEASURED = 8
+_MOST_BLOCKS = 4096
+# A block that grows to this many times the usual limit is given up, and made again in parts.
+_OVERSIZE = 4
 
 
 def ahead(
-    requests: Iterable[tuple[Work, Tag]], context: PassContext, sizer: BlockSizer | None = None
+    requests: Iterable[tuple[Work, Tag]],
+    context: PassContext,
+    sizer: BlockSizer | None = None,
+    rows: int = 0,
 ) -> Iterator[tuple[Block, Tag]]:
     """Each work's block, with its tag. Any error comes after the blocks that precede it.
 
-    `sizer` is told what each block cost, so that `requests` can size the next ones by it.
+    `sizer` is told what each block cost, so that `requests` can size the next ones by it. If the
+    works are `divisible`, each tag is a function of how many of the block's rows are consumed, and
+    at least `rows` rows are kept on their way.
     """
-    window = _Window(iter(requests), context, sizer or BlockSizer(context.runtime.settings))
+    window = _Window(iter(requests), context, sizer or BlockSizer(context.runtime.settings), rows)
     try:
         while window.fill():
-            yield window.pop()
+            if finished := window.pop():
+                if rows:
+                    window.fill(raises=False)
+                yield finished
+                del finished
     finally:
         window.cancel()
 
@@ -44,93 +60,150 @@ def finish(work: Work, context: PassContext) -> Block:
     return next(ahead([(work, None)], context))[0]
 
 
+class _Item(NamedTuple):
+    work: Work
+    tasks: list[Work]
+    tag: Any
+    control: Control
+    reserved: int
+
+
 class _Window(Generic[Tag]):
     def __init__(
-        self, requests: Iterator[tuple[Work, Tag]], context: PassContext, sizer: BlockSizer
+        self,
+        requests: Iterator[tuple[Work, Tag]],
+        context: PassContext,
+        sizer: BlockSizer,
+        rows: int,
     ) -> None:
-        self._requests, self._runtime, self._sizer = requests, context.runtime, sizer
-        self._items: deque[tuple[Work, Tag, int]] = deque()
-        self._workers = 0
+        self._requests, self._context, self._sizer = requests, context, sizer
+        self._runtime, self._caller = context.runtime, context.reader
+        self._items: deque[_Item] = deque()
+        self._queues: scheduler.Queues = defaultdict(deque)
+        self._rows_short = rows
+        self._workers = self._unmeasured = 0
         self._error: Exception | None = None
-        self._watch = Watch(context.runtime)
+        self._watch = Watch(context)
+        # What is left of the blocks that were given up for their size, as (work, tag, next row).
+        self._redo: deque[tuple[Work, Any, int]] = deque()
+        self._recovered: Results = {}
 
-    def fill(self) -> bool:
+    def fill(self, raises: bool = True) -> bool:
         """Request as many blocks as are useful, and say whether any is left."""
-        while self._error is None and self._wants_more():
+        while (self._redo or self._error is None) and self._wants_more():
             start = time.perf_counter()
             try:
-                work, tag = next(self._requests)
-            except StopIteration:
-                break
+                request = self._next_part() if self._redo else next(self._requests, None)
             except Exception as error:
                 self._error = error
+                self._redo.clear()
                 break
-            reserved = self._sizer.expected_bytes or 0
-            self._runtime.account(reserved)
-            self._items.append((work, tag, reserved))
-            self._workers = work.workers
-            with Section(self._runtime.meter):
-                self._advance([], urgent=False)
-                spent = time.perf_counter() - start
-                if spent > _SLOW_INPUT_SECONDS and self._wait(patience=spent / 4):
-                    break
-        if not self._items and self._error is not None:
+            if request is None:
+                break
+            self._submit(*request)
+            spent = time.perf_counter() - start
+            if spent > _SLOW_INPUT_SECONDS and self._wait(patience=spent / 4):
+                break
+        if raises and not self._items and self._error is not None:
             raise self._error
         return bool(self._items)
 
-    def pop(self) -> tuple[Block, Tag]:
-        with Section(self._runtime.meter):
-            self._wait()
-        work, tag, reserved = self._items.popleft()
-        self._runtime.account(-reserved)
-        block, spans = work.outcome().block, work.spans()
+    def pop(self) -> tuple[Block, Tag] | None:
+        """The oldest block, or None if it has to be requested again."""
+        self._wait()
+        work, tasks, tag, control, _ = self._items[0]
+        if work.executor is INLINE:
+            with Section(self._runtime.meter):
+                scheduler.run(work, control)
+        assert work.future is not None
+        if isinstance(work.future.exception(), Oversized):
+            self._divide()
+            return None
+        block = work.future.result().block
+        self._forget(self._items.popleft())
+        spans = [span for task in tasks if task.future for span in task.future.result().spans]
         self._runtime.meter.add_tasks(spans)
         cost, size = sum(span.cost for span in spans), _largest_stage(spans)
-        self._sizer.observe(
-            len(block), cost, size or block.nbytes, work.executors, len(block.columns)
-        )
+        executors = {task.executor for task in tasks}
+        self._sizer.observe(len(block), cost, size or block.nbytes, executors, len(block.columns))
         return block, tag
 
     def cancel(self) -> None:
+        for item in self._items:
+            item.control.stopped = True
         while self._items:
-            work, _, reserved = self._items.pop()
-            self._runtime.account(-reserved)
-            work.cancel()
+            self._forget(item := self._items.pop())
+            scheduler.cancel(item.work, item.control)
 
     def _wants_more(self) -> bool:
         count, workers, size = len(self._items), self._workers, self._sizer.expected_bytes
-        if not count or not workers:
+        if not count or not workers or self._context.demand is not None:
             return not count
         if size is None:
             return count < min(workers, _MOST_UNMEASURED)
+        is_short = self._rows_short > 0 and count < _MOST_BLOCKS
         # The first works were started before their size was known, and have reserved nothing.
-        needed = size * (1 + sum(not reserved for _, _, reserved in self._items))
-        return count < workers + max(2, workers // 2) and self._runtime.has_room(needed)
+        needed = size * (1 + self._unmeasured)
+        has_idle_workers = count < workers + max(2, workers // 2)
+        return (has_idle_workers or is_short) and self._runtime.has_room(needed)
 
-    def _advance(self, waiting: list[Work], urgent: bool) -> bool:
-        """Start whatever is ready, oldest first, and say whether the oldest block is done."""
-        oldest, *others = (work for work, _, _ in self._items)
-        held: set[Use] = set()
-        done = oldest.advance(waiting, held, urgent)
-        # Also when it is done: nothing hands blocks over while the consumer is away.
-        for work in others:
-            work.advance(waiting, held, urgent=False)
-        return done
+    def _submit(self, work: Work, tag: Tag) -> None:
+        tasks, reserved = work.tasks(), self._sizer.expected_bytes or 0
+        can_divide = work.length > 1 and not self._runtime.settings.block_rows
+        limit = _OVERSIZE * self._sizer.most_bytes if can_divide else math.inf
+        control = Control(limit, self._recovered)
+        executors = {task.executor for task in tasks}
+        self._workers = sum(executor.workers for executor in executors)
+        self._items.append(_Item(work, tasks, tag, control, reserved))
+        self._runtime.account(reserved)
+        self._rows_short -= work.length
+        self._unmeasured += not reserved
+        self._caller.controls.add(control)
+        if self._workers:
+            self._runtime.scheduler.submit(work, self._queues, self._caller, control)
 
-    def _wait(self, patience: float = float("inf")) -> bool:
-        """Until the oldest block is done, start whatever becomes ready."""
-        deadline = time.perf_counter() + patience
-        while True:
-            self._runtime.ensure_open()
-            waiting: list[Work] = []
-            if self._advance(waiting, urgent=True):
-                return True
-            start = time.perf_counter()
-            if start >= deadline:
-                return False
-            unfinished = [work.future for work in waiting if work.future]
-            wait_for_any(unfinished, min(POLL_SECONDS, deadline - start))
-            self._watch.waited_for(waiting, time.perf_counter() - start)
+    def _forget(self, item: _Item) -> None:
+        self._caller.controls.discard(item.control)
+        self._runtime.account(-item.reserved)
+        self._rows_short += item.work.length
+        self._unmeasured -= not item.reserved
+
+    def _wait(self, patience: float = math.inf) -> bool:
+        """Until the oldest block is finished, or lacks only the task that `pop` runs."""
+        work, tasks, *_ = self._items[0]
+        if work.executor is INLINE:
+            tasks = tasks[:-1]
+        if not tasks:
+            self._context.ensure_open()
+            return True
+        return self._watch.wait_for_tasks(tasks, self._in_flight, patience)
+
+    def _in_flight(self) -> list[Work]:
+        return [task for item in self._items for task in item.tasks]
+
+    def _divide(self) -> None:
+        items = list(self._items)
+        self.cancel()
+        for item in items:
+            for recover in item.control.returned:
+                self._recovered |= recover()
+        self._queues = defaultdict(deque)
+        self._redo.extendleft((item.work, item.tag, 0) for item in reversed(items))
+        self._sizer.shrink(items[0].work.length)
+
+    def _next_part(self) -> tuple[Work, Any]:
+        work, tag, start = self._redo.popleft()
+        stop, part = min(start + self._sizer.rows, work.length), work.part
+        assert part is not None
+        if stop < work.length:
+            self._redo.appendleft((work, tag, stop))
+        shifted = divisible(stop - start, lambda low, high: part(start + low, start + high))
+        return shifted, partial(skipping, tag, start)
+
+
+def skipping(after: Any, skipped: int, rows: int) -> Any:
+    """The tag of a block that lacks the first rows of the one that `after` describes."""
+    return after(skipped + rows)
 
 
 def _largest_stage(spans: list[Span]) -> int:

@@ -6,6 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
+from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -14,16 +15,13 @@ import numpy as np
 from ...schema.errors import PipelineError
 from .block_sizer import BlockSizer
 from .meter import Home, Meter
+from .scheduler import Caller, Scheduler
 from .settings import Settings, available_cpus
 from .task import Place, Stage, Workers
 from .workers.base import INLINE, Executor
 from .workers.threads import ThreadExecutor
 
 _KEPT_SKIPS = 1000
-
-# glibc returns freed memory to the kernel unless it has seen a larger allocation freed, and
-# faulting each block's pages in anew costs more than parsing them. These are never touched.
-np.empty(30 << 20, np.uint8)
 
 
 class Closeable(Protocol):
@@ -73,16 +71,21 @@ def placement(place: Place | Workers, settings: Settings, in_background: bool) -
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.scheduler, self.consumer = Scheduler(), Caller()
         self.meter = Meter()
         self.skipped: deque[Skipped] = deque(maxlen=_KEPT_SKIPS)
         self.closed = False
         self.open_streams: WeakSet[object] = WeakSet()
+        # What sources that cannot run again have read, and what they had before an interrupt.
+        self.one_pass_readings: dict[Hashable, Any] = {}
+        self.interrupted: dict[Hashable, Any] = {}
         self._bytes_in_flight = 0
         self._resources: dict[Hashable, Any] = {}
         self._notes: dict[Hashable, Any] = {}
         self._owned_notes: WeakKeyDictionary[Any, dict[Hashable, Any]] = WeakKeyDictionary()
         self._lock = threading.RLock()
         self._process = os.getpid()
+        _keep_freed_blocks()
 
     def renewed(self) -> Runtime:
         """Close this runtime, and give a fresh one that carries on its reports."""
@@ -125,8 +128,9 @@ class Runtime:
             (BlockSizer, name), lambda: BlockSizer(self.settings, self.open_streams.__len__)
         )
 
-    def has_room(self, nbytes: int) -> bool:
-        return self._bytes_in_flight + nbytes <= self.settings.memory_budget
+    def has_room(self, nbytes: int, share: float = 1) -> bool:
+        """Whether so many more bytes can be read ahead within that share of the budget."""
+        return self._bytes_in_flight + nbytes <= self.settings.memory_budget * share
 
     def account(self, nbytes: int) -> None:
         """Count bytes that are being read ahead; a negative number gives them back."""
@@ -144,6 +148,10 @@ class Runtime:
             return
         with self._lock:
             self.closed = True
+        # All user code is told to stop before any of it is waited for.
+        for caller in (self.consumer, *self._resources.values()):
+            if isinstance(caller, Caller):
+                caller.close()
         for key in reversed(list(self._resources)):
             self.disown(key)
         self._notes.clear()
@@ -164,6 +172,16 @@ class Runtime:
             owner = stage.name if isinstance(stage.place, Workers) else None
             return self.own((kind, owner, workers), lambda: ThreadExecutor(workers))
         return self.own((kind, workers), lambda: _remote_executor(kind, workers, self.settings))
+
+
+@cache
+def _keep_freed_blocks() -> None:
+    """Allocate and free, without touching it, more memory than a block takes.
+
+    glibc returns freed memory to the kernel unless it has seen a larger allocation freed, and
+    faulting each block's pages in anew costs more than parsing them.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 def _remote_executor(kind: str, workers: int, settings: Settings) -> Executor:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ...schema.errors import as_pipeline_error
 from ..blocks.block import Block
+from .control import CONTROL, Control, Stopped
 from .workers.base import Resident
 
 
@@ -69,32 +70,46 @@ class Task(NamedTuple):
     inputs: tuple[Task | Block, ...]
     args: tuple[Any, ...]
     row_range: str
+    # The limit of its block's `Control`, which does not travel to other processes.
+    most_bytes: float | None = None
 
     def __call__(self) -> Outcome:
         spans: list[Span] = []
-        return Outcome(self._run(spans), spans)
+        if CONTROL.get() is not None or self.most_bytes is None:
+            return Outcome(self._run(spans, {}), spans)
+        token = CONTROL.set(Control(self.most_bytes))
+        try:
+            return Outcome(self._run(spans, {}), spans)
+        finally:
+            CONTROL.reset(token)
 
     @property
     def name(self) -> str:
-        tasks = [task for task in self._walk() if task.stage.place is not Place.GLUE] or [self]
+        tasks = [task for task in self._walk(set()) if task.stage.place is not Place.GLUE] or [self]
         return " + ".join(dict.fromkeys(task.stage.name for task in tasks))
 
     @property
     def rows(self) -> str:
-        return next((task.row_range for task in self._walk() if task.row_range), "its rows")
+        return next((task.row_range for task in self._walk(set()) if task.row_range), "its rows")
 
-    def _walk(self) -> Iterator[Task]:
+    def _walk(self, seen: set[int]) -> Iterator[Task]:
         for task in self.inputs:
-            if isinstance(task, Task):
-                yield from task._walk()
+            if isinstance(task, Task) and id(task) not in seen:
+                seen.add(id(task))
+                yield from task._walk(seen)
         yield self
 
-    def _run(self, spans: list[Span]) -> Block:
+    def _run(self, spans: list[Span], shared: dict[int, Block]) -> Block:
+        """`shared` has the blocks of joins, which both branches of a later join may need."""
+        if id(self) in shared:
+            return shared[id(self)]
         stage = self.stage
-        blocks = [item._run(spans) if isinstance(item, Task) else item for item in self.inputs]
+        blocks = [i._run(spans, shared) if isinstance(i, Task) else i for i in self.inputs]
         start, cpu_start = time.perf_counter(), time.thread_time()
         try:
             block = stage.function(*blocks, *self.args)
+        except Stopped:
+            raise
         except Exception as error:
             failure = as_pipeline_error(error, stage.name)
             raise failure from failure.__cause__
@@ -105,4 +120,6 @@ class Task(NamedTuple):
         size = 0 if stage.place is Place.GLUE else block.nbytes
         where = os.getpid(), threading.get_ident()
         spans.append(Span(stage.name, start, seconds, cost, len(block), size, *where))
+        if len(self.inputs) > 1:
+            shared[id(self)] = block
         return block

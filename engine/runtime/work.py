@@ -1,24 +1,32 @@
-"""A block that has been asked for, and the tasks that are making it."""
+"""The recipe for a block: stages, their inputs, and the executor of each."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from ..blocks.block import Block
-from .task import Outcome, Span, Stage, Task
-from .workers.base import INLINE, Executor
+from .task import Outcome, Place, Stage, Task
+from .workers.base import Executor
 from .workers.future import Future
 
-# One use of a stage: its name, and the route to it.
-Use = tuple[str, tuple[int, ...]]
+# One use of a stage: its name, and the input that was taken at each fork on the way to it.
+Use: TypeAlias = tuple[str, tuple[int, ...]]
 
 
 class Work:
-    """A recipe for a block. Nothing runs until `advance` is called.
+    """Nothing runs until it is given to the scheduler.
 
-    Neighbouring stages that share an executor run as one task. The others hand their blocks over.
+    Neighbouring stages that share an executor run as one task. The other works that it needs are
+    its `handovers`, and each of those is a task of its own.
     """
+
+    # Set by `divisible`.
+    length = 0
+    part: Callable[[int, int], Work] | None = None
+    # Set by the scheduler.
+    future: Future[Outcome] | None = None
+    running_since: float | None = None
 
     def __init__(
         self,
@@ -30,78 +38,55 @@ class Work:
         route: tuple[int, ...],
     ) -> None:
         self.executor = executor
-        self.future: Future[Outcome] | None = None
-        self.running_since: float | None = None
         self._stage, self._inputs, self._args, self._rows = stage, inputs, args, rows
-        self._handovers: list[Work] = []
-        # The stages that run as this work's own task.
-        self._uses: tuple[Use, ...] = ()
+        # Both are dicts that serve as ordered sets, since two inputs may share a work.
+        self.handovers: dict[Work, None] = {}
+        self.uses: dict[Use, None] = {}
         for item in inputs:
             if isinstance(item, Work) and item.executor is executor:
-                self._handovers += item._handovers
-                self._uses += item._uses
+                self.handovers |= item.handovers
+                self.uses |= item.uses
             elif isinstance(item, Work):
-                self._handovers.append(item)
-        self._uses += ((stage.name, route),)
+                self.handovers[item] = None
+        if stage.place is not Place.GLUE:
+            self.uses[stage.name, route] = None
 
     @property
     def stage_names(self) -> tuple[str, ...]:
-        return tuple(name for name, _ in self._uses)
+        return tuple(name for name, _ in self.uses)
 
-    @property
-    def executors(self) -> set[Executor]:
-        return {work.executor for work in self._tasks()}
+    def tasks(self) -> list[Work]:
+        """This work and all below it that are tasks of their own, inputs first."""
+        found: dict[Work, None] = {}
+        self._add_to(found)
+        return list(found)
 
-    @property
-    def workers(self) -> int:
-        """How many workers could be busy with works like this one."""
-        return sum(executor.workers for executor in self.executors)
+    def task(self, most_bytes: float | None = None) -> Task:
+        """What its executor runs, once all handovers have finished."""
+        return self._task({})._replace(most_bytes=most_bytes)
 
-    def advance(self, waiting: list[Work], held: set[Use], urgent: bool) -> bool:
-        """Start each task whose inputs are ready, and say whether the block is done.
+    def _add_to(self, found: dict[Work, None]) -> None:
+        for work in self.handovers:
+            if work not in found:
+                work._add_to(found)
+        found[self] = None
 
-        Unfinished tasks are added to `waiting`. Those on the caller's thread run only if this work
-        is `urgent`, or if a worker needs their result.
+    def _task(self, made: dict[Work, Task]) -> Task:
+        inputs: list[Task | Block] = []
+        for item in self._inputs:
+            if isinstance(item, Block):
+                inputs.append(item)
+            elif item.executor is self.executor:
+                inputs.append(made.get(item) or item._task(made))
+            else:
+                assert item.future is not None
+                inputs.append(item.future.result().block)
+        task = made[self] = Task(self._stage, tuple(inputs), self._args, self._rows)
+        return task
 
-        `held` collects the stages that an earlier block has yet to reach. No block overtakes there:
-        a function may keep state, and workers stuck on later rows would starve the earlier ones.
-        Each use of a stage is held apart, or one branch of a tree would wait for another's workers.
-        """
-        if self.future is None:
-            urgent = urgent or self.executor is not INLINE
-            ready = [work.advance(waiting, held, urgent) for work in self._handovers]
-            if not (urgent and all(ready) and held.isdisjoint(self._uses)):
-                held.update(self._uses)
-                return False
-            failed = [w.future for w in self._handovers if w.future and w.future.exception()]
-            self.future = failed[0] if failed else self.executor.submit(self.task())
-        if self.future.done():
-            return True
-        waiting.append(self)
-        return False
 
-    def task(self) -> Task:
-        inputs = tuple(self._input(item) for item in self._inputs)
-        return Task(self._stage, inputs, self._args, self._rows)
-
-    def outcome(self) -> Outcome:
-        assert self.future is not None
-        return self.future.result()
-
-    def spans(self) -> list[Span]:
-        return [span for work in self._tasks() for span in work.outcome().spans]
-
-    def cancel(self) -> None:
-        for work in self._tasks():
-            if work.future is not None:
-                work.future.cancel()
-
-    def _input(self, item: Work | Block) -> Task | Block:
-        if isinstance(item, Block):
-            return item
-        return item.task() if item.executor is self.executor else item.outcome().block
-
-    def _tasks(self) -> Iterator[Work]:
-        for work in self._handovers:
-            yield from work._tasks()
-        yield self
+def divisible(length: int, part: Callable[[int, int], Work]) -> Work:
+    """The work for `length` rows, where `part(start, stop)` can also give that for some of them."""
+    work = part(0, length)
+    work.length, work.part = length, part
+    return work

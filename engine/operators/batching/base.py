@@ -12,10 +12,10 @@ from ....schema.errors import SchemaError
 from ....schema.types import Array
 from ...blocks.block import Block
 from ...runtime.context import PassContext
-from ...runtime.lookahead import ahead
+from ...runtime.lookahead import ahead, skipping
 from ...runtime.task import Place, Stage
 from ...runtime.work import Work
-from ..base import After, Operator, State, Stream
+from ..base import After, Operator, Stream
 from .padding import Pad
 from .stacking import Stack, Stacker, stack
 
@@ -117,8 +117,3 @@ class Batching(Operator):
     def _stack(self) -> Stage:
         # Stacking is a reshape, but padding copies.
         return Stage(self.name, stack, Place.GLUE if self.pads is None else Place.BUILT_IN)
-
-
-def skipping(after: After, skipped: int, rows: int) -> State:
-    """The `After` of a block that lacks the first rows of the one that `after` describes."""
-    return after(skipped + rows)

@@ -49,6 +49,7 @@ class Batch(Batching, Deferring):
 
     size: int | Callable[[BatchInfo], Any]
     drop_remainder: bool
+    reads_on_demand = True
     # Where a size function draws.
     size_site: DrawSite | None = field(default=None, kw_only=True)
     # Set by the optimizer, when only one rank's slice of each batch is wanted.
@@ -65,6 +66,10 @@ class Batch(Batching, Deferring):
     @cached_property
     def varies(self) -> bool:
         return self.source.varies
+
+    @cached_property
+    def rows_ahead(self) -> int:
+        return -(-self.source.rows_ahead // self.size) if isinstance(self.size, int) else 0
 
     @property
     def remark(self) -> str:

@@ -17,6 +17,7 @@ from ...blocks import cells
 from ...blocks.block import Block
 from ...blocks.columns import Column
 from ...runtime.context import DrawSite, PassContext
+from ...runtime.control import current_control
 from ...runtime.draws import RowScope
 from ...runtime.task import Stage, Workers
 from ...runtime.work import Work
@@ -102,6 +103,7 @@ class _Collate:
         bounds = pairwise(offsets.tolist())
         with RowScope(key).entered() as scope:
             for scope.ordinal, (start, stop) in zip(numbers.tolist(), bounds, strict=False):
+                current_control().check()
                 info = BatchInfo(scope.ordinal, epoch)
                 batches.append(self._batch(block.slice(start, stop), ordinals[start:stop], info))
         return Block.concat(batches)

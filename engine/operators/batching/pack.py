@@ -16,13 +16,12 @@ from ....schema.types import Array
 from ...blocks.block import Block
 from ...kernels.grouping import Packer
 from ...runtime.context import PassContext
-from ...runtime.lookahead import ahead
+from ...runtime.lookahead import ahead, skipping
 from ...runtime.task import Place, Stage
 from ...runtime.work import Work
 from ..base import After, Operator, Piece, State, Stream
 from ..feed import Feed
 from .backlog import Backlog, Marks
-from .base import skipping
 from .measuring import FAILED, lengths_of, non_scalars
 from .tracks import Segments, Track, assemble
 

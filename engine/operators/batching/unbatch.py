@@ -19,7 +19,7 @@ from ...blocks import columns as column_math
 from ...blocks.block import Block, Origin
 from ...blocks.columns import Column
 from ...runtime.context import PassContext
-from ..base import After, Operator, Piece, State, Stream
+from ..base import ENDLESS, After, Operator, Piece, State, Stream
 from ..feed import Feed
 
 
@@ -27,13 +27,17 @@ from ..feed import Feed
 class Unbatch(Operator):
     """Its state is the input's before the batch at hand, and how many of its rows are out."""
 
+    reads_on_demand = True
+
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
         return {name: _item_spec(spec) for name, spec in self.source.declared.items()}
 
     def stream(self, context: PassContext, state: State) -> Stream:
         done = state.get("offset", 0)
-        for piece in Feed(self.source, context, state.get("input", {})):
+        feed = Feed(self.source, context, state.get("input", {}))
+        # One batch may hold all the rows that are in demand.
+        while piece := feed.pull(ENDLESS if context.demand is None else 1):
             rows, offsets = _all_at_once(piece.block) or _one_by_one(piece)
             yield rows.slice(done, len(rows)), partial(_state, piece.after, offsets, done)
             done = 0

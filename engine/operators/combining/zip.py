@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TypeVar
 
 from ....schema.column import ColumnSpec
 from ....schema.types import Array
@@ -15,6 +16,8 @@ from ...runtime.work import Work
 from ..base import After, State, Stream
 from ..feed import Feed
 from ..order import Reorder
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,13 +40,20 @@ class Zip(Reorder):
 
     def reach(self, limit: int, context: PassContext) -> int:
         # Known lengths come first, since they bound the counting of a generator that never ends.
-        for item in sorted(self.inputs, key=lambda item: (item.endless, not item.indexed)):
-            limit = item.reach(limit, context)
-        return limit
+        def shortest(context: PassContext) -> int:
+            rows = limit
+            for item in sorted(self.inputs, key=lambda item: (item.endless, not item.indexed)):
+                rows = item.reach(rows, context)
+            return rows
+
+        return self._once(limit, shortest, context)
 
     def take(self, positions: Array, context: PassContext) -> Work:
-        works = (item.take(positions, context.into(n)) for n, item in enumerate(self.inputs))
-        return context.work(self._stage, *works)
+        def joined(context: PassContext) -> Work:
+            works = (item.take(positions, context.into(n)) for n, item in enumerate(self.inputs))
+            return context.work(self._stage, *works)
+
+        return self._once(positions.tobytes(), joined, context)
 
     def stream(self, context: PassContext, state: State) -> Stream:
         states = state.get("inputs", [{}] * len(self.inputs))
@@ -55,6 +65,18 @@ class Zip(Reorder):
             pieces = [piece for feed in feeds if (piece := feed.gather(count))]
             after = partial(_in_step, [piece.after for piece in pieces])
             yield _side_by_side(*(piece.block for piece in pieces)), after
+
+    def _once(
+        self, question: Hashable, answer: Callable[[PassContext], Answer], context: PassContext
+    ) -> Answer:
+        """Branches of an outer zip share an answer, or each level would double the work."""
+        if context.answers is None:
+            return answer(context._replace(answers={}))
+        key = self, question, context.path, context.fixed_order, context.user_thread
+        if key not in context.answers:
+            context.answers[key] = answer(context)
+        found: Answer = context.answers[key]
+        return found
 
     @cached_property
     def _stage(self) -> Stage:

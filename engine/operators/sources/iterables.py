@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import time
+import traceback
+import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain, islice, repeat
 from types import FunctionType, GeneratorType
 from typing import Any
@@ -13,13 +19,24 @@ from typing import Any
 import numpy as np
 
 from ....schema.errors import PipelineError
+from ...blocks.block import Block
 from ...kernels.rows import RowCollector
-from ...runtime.block_sizer import INLINE_SECONDS
+from ...runtime.block_sizer import INLINE_SECONDS, BlockSizer
 from ...runtime.context import PassContext, Purpose
+from ...runtime.control import Stopped
 from ...runtime.draws import RowScope
-from ..base import State, Stream, stateless
+from ..base import ENDLESS, After, State, Stream, stateless
 from ..user_code import Failures, bad_value, user_error
-from .rows import UserSource
+from .rows import RowFormat, UserSource
+
+_MOST_ROWS = 2**16
+_ALWAYS_KEPT_BYTES = 2**20
+# What a block takes apart from its cells.
+_BLOCK_BYTES = 1024
+_KILLED = (
+    "an interrupt ended the generator, which gives only one pass; pass a function that makes a "
+    "new one"
+)
 
 
 class Passes:
@@ -30,18 +47,20 @@ class Passes:
         self._used: Iterator[Any] | None = None
         self._peeked: list[Any] = []
         # A class with its own `__iter__` may well rewind itself there.
-        self._one_pass = isinstance(source, Iterator) and not isinstance(
+        self.is_one_pass = isinstance(source, Iterator) and not isinstance(
             type(source).__iter__, FunctionType
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The last pass of a function is of no use to another process, and cannot be pickled.
-        return (Passes, (self.source,), vars(self)) if self._one_pass else (Passes, (self.source,))
+        return (
+            (Passes, (self.source,), vars(self)) if self.is_one_pass else (Passes, (self.source,))
+        )
 
     def start(self, peek: bool = False) -> Iterator[Any]:
         source = self.source
         rows = iter(source if isinstance(source, Iterable) else source())
-        if self._one_pass and self._used is None:
+        if self.is_one_pass and self._used is None:
             if peek:
                 return chain(copy.deepcopy(self._peeked), map(self._remember, rows))
             self._used, peeked, self._peeked = rows, self._peeked, []
@@ -51,7 +70,9 @@ class Passes:
             # itertools calls `iter` on what it is given, and that may rewind it.
             rows = map(next, repeat(rows))
         if is_used:
-            first = [] if self._one_pass or isinstance(rows, GeneratorType) else [*islice(rows, 1)]
+            first = (
+                [] if self.is_one_pass or isinstance(rows, GeneratorType) else [*islice(rows, 1)]
+            )
             if not first:
                 raise PipelineError(
                     "the source is an iterator, which gives only one pass; pass a function that "
@@ -70,6 +91,11 @@ class IterableSource(UserSource):
     """Resumes by running the user's code again and passing over the delivered rows."""
 
     passes: Passes
+    reads_on_demand = True
+
+    @cached_property
+    def may_wait(self) -> bool:
+        return True
 
     @property
     def remark(self) -> str:
@@ -81,51 +107,119 @@ class IterableSource(UserSource):
         return super().reach(limit, context)
 
     def stream(self, context: PassContext, state: State) -> Stream:
-        row_format, sizer = self.row_format(), context.runtime.sizer(self.name)
-        scope, source = RowScope(context.key(self.site)), None
-        try:
-            with scope.entered():
-                source = self.passes.start(peek=context.purpose is Purpose.PEEK)
-                _pass_over(source, state.get("at", 0), scope)
-            ended, limit = False, context.runtime.settings.block_rows or 1
-            while not ended:
-                first, rows = scope.ordinal, row_format.collector()
-                with scope.entered():
-                    failures, ended, death = _read(source, limit, sizer.most_bytes, scope, rows)
-                yield row_format.block(rows, failures, np.arange(first, scope.ordinal)), stateless
-                if death:
-                    raise death
-                limit = context.runtime.settings.block_rows or min(limit * 8, 2**16)
-        finally:
-            if isinstance(source, GeneratorType):
-                source.close()
+        at, key = state.get("at", 0), context.key(self.site)
+        # An iterator cannot run again, so an interrupted pass goes on from the rows that it kept.
+        reading = context.runtime.interrupted.pop((self.passes, key), None)
+        if reading is not None and reading.has_rows_from(at):
+            context.runtime.one_pass_readings[self.passes, key] = reading
+            yield from reading.kept_rows(at)
+        else:
+            reading = _Reading(self.passes, self.row_format(), RowScope(key), at, context)
+            if self.passes.is_one_pass:
+                context.runtime.one_pass_readings[self.passes, key] = reading
+        with closing(reading):
+            yield from reading.blocks(context, context.runtime.sizer(self.name))
 
 
-def _pass_over(source: Iterator[Any], count: int, scope: RowScope) -> None:
-    for _ in islice(source, count):
-        scope.ordinal += 1
-    if scope.ordinal < count:
-        raise PipelineError(f"the state is at row {count}, but the source ends at {scope.ordinal}")
+class _Reading:
+    """One pass over a user's iterator, from the row `start`."""
 
+    def __init__(
+        self, passes: Passes, form: RowFormat, scope: RowScope, start: int, context: PassContext
+    ) -> None:
+        self._form, self._scope, self._keeps = form, scope, passes.is_one_pass
+        self._kept: deque[tuple[int, Block, Callable[[], object]]] = deque()
+        self._kept_bytes = 0
+        self._death: PipelineError | None = None
+        self._has_ended = False
+        with scope.entered():
+            self._source = passes.start(peek=context.purpose is Purpose.PEEK)
+            for _ in islice(self._source, start):
+                scope.ordinal += 1
+                if context.reader.closed:
+                    raise Stopped
+        if scope.ordinal < start:
+            message = f"the state is at row {start}, but the source ends at {scope.ordinal}"
+            raise PipelineError(message)
 
-def _read(
-    source: Iterator[Any], limit: int, most_bytes: int, scope: RowScope, rows: RowCollector
-) -> tuple[Failures, bool, PipelineError | None]:
-    """Read one block. Gives its bad rows, whether the source has ended, and what killed it."""
-    failures: Failures = {}
-    add, clock, first = rows.add, time.perf_counter, scope.ordinal
-    deadline = clock() + INLINE_SECONDS
-    try:
-        for row in islice(source, limit):
+    def blocks(self, context: PassContext, sizer: BlockSizer) -> Stream:
+        settings, demand = context.runtime.settings, context.demand
+        limit = settings.block_rows or 1
+        while not self._has_ended:
+            first, rows, failures = self._scope.ordinal, self._form.collector(), Failures()
             try:
+                with self._scope.entered():
+                    wanted = limit if demand is None else min(limit, demand.rows)
+                    self._read(wanted, sizer.most_bytes, rows, failures)
+            finally:
+                ordinals = np.arange(first, first + rows.count + len(failures))
+                block = self._form.block(rows, failures, ordinals)
+                after = self._keep(first, block, settings.memory_budget // 4)
+            yield block, after
+            limit = settings.block_rows or min(limit * 8, _MOST_ROWS)
+        if self._death:
+            raise self._death
+
+    def has_rows_from(self, start: int) -> bool:
+        """Whether the kept rows, and then the iterator, give every row from `start` on."""
+        oldest = self._kept[0][0] if self._kept else self._scope.ordinal
+        return oldest <= start and oldest + sum(len(b) for _, b, _ in self._kept) == self._next
+
+    def kept_rows(self, start: int) -> Stream:
+        kept, self._kept, self._kept_bytes = self._kept, deque(), 0
+        pieces = [(b, first, self._keep(first, b, ENDLESS)) for first, b, _ in kept]
+        for block, first, after in pieces:
+            if start < first + len(block):
+                yield block.slice(max(start - first, 0), len(block)), after
+
+    def close(self) -> None:
+        if isinstance(self._source, GeneratorType):
+            self._source.close()
+
+    @property
+    def _next(self) -> int:
+        return self._scope.ordinal
+
+    def _read(self, limit: int, most_bytes: int, rows: RowCollector, failures: Failures) -> None:
+        scope, add, clock = self._scope, rows.add, time.perf_counter
+        first, deadline, row = scope.ordinal, clock() + INLINE_SECONDS, None
+        try:
+            for row in islice(self._source, limit):
+                scope.ordinal += 1
+                try:
+                    add(row)
+                except Exception as error:
+                    failures[scope.ordinal - first - 1] = bad_value(error)
+                if rows.nbytes > most_bytes or clock() > deadline:
+                    return
+            self._has_ended = scope.ordinal - first < limit
+        except Exception as error:
+            self._die(user_error(error))
+        except BaseException as error:
+            if scope.ordinal - first > rows.count + len(failures):
                 add(row)
-            except Exception as error:
-                failures[scope.ordinal - first] = bad_value(error)
-            scope.ordinal += 1
-            if rows.nbytes > most_bytes or clock() > deadline:
-                return failures, False, None
-    except Exception as error:
-        death = user_error(error)
-        death.record = scope.ordinal
-        return failures, True, death
-    return failures, scope.ordinal - first < limit, None
+            elif _came_from_the_source(error):
+                self._die(PipelineError(_KILLED))
+            raise
+
+    def _die(self, error: PipelineError) -> None:
+        error.record, self._death, self._has_ended = self._next, error, True
+
+    def _keep(self, first: int, block: Block, most_bytes: int) -> After:
+        """Keep an iterator's block for as long as any state could lead back to it."""
+        if not self._keeps:
+            return stateless
+        after = partial(stateless)
+        self._kept.append((first, block, weakref.ref(after)))
+        self._kept_bytes += block.nbytes + _BLOCK_BYTES
+        while self._kept_bytes > (most_bytes if self._kept[0][2]() else _ALWAYS_KEPT_BYTES):
+            self._kept_bytes -= self._kept.popleft()[1].nbytes + _BLOCK_BYTES
+            if not self._kept:
+                break
+        return after
+
+
+def _came_from_the_source(error: BaseException) -> bool:
+    """Whether it was raised inside a generator, which it then has ended."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(frame.f_code.co_flags & inspect.CO_GENERATOR for frame in frames[1:])

@@ -7,10 +7,11 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import copy_context
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
-from .threads import join_or_abandon
+from .threads import join_or_abandon, start_thread
 
 Item = TypeVar("Item")
 
@@ -41,13 +42,8 @@ class Pump(Generic[Item]):
         self._consumer, self._producer = _Sleeper(), _Sleeper()
         self._closed = False
         self._ending: BaseException | None = None
-        self._thread = threading.Thread(
-            target=copy_context().run,
-            args=(self._fill, source, weigh),
-            name="feedline-pump",
-            daemon=True,
-        )
-        self._thread.start()
+        fill = partial(copy_context().run, self._fill, source, weigh)
+        self._thread = start_thread(fill, "feedline-pump")
 
     def __iter__(self) -> Pump[Item]:
         return self

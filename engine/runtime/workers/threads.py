@@ -17,15 +17,19 @@ from typing import Any
 from .base import Result
 from .future import Future
 
-# How long `close` waits before it abandons a thread that is stuck in user code.
-_GRACE_SECONDS = 0.3
+# `close` waits for rows that are under way: twice as long as any job has taken, within these
+# bounds. A thread that needs longer is taken to be stuck in user code, and is abandoned.
+_LEAST_GRACE_SECONDS = 1.0
+_MOST_GRACE_SECONDS = 10.0
 
 
 class ThreadExecutor:
     task_seconds = 0.04
 
-    def __init__(self, workers: int) -> None:
-        self.workers = workers
+    def __init__(self, workers: int, on_exit: Callable[[], object] = bool) -> None:
+        """Each thread calls `on_exit` as it ends."""
+        self.workers, self._on_exit = workers, on_exit
+        self._longest_job = 0.0
         # None tells a thread to end.
         self._queue: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._lock = threading.RLock()
@@ -40,9 +44,7 @@ class ThreadExecutor:
                 raise RuntimeError("the iterator was released")
             self._unfinished += 1
             if len(self._threads) < min(self._unfinished, self.workers):
-                thread = threading.Thread(target=self._serve, name="feedline-worker", daemon=True)
-                thread.start()
-                self._threads.append(thread)
+                self._threads.append(start_thread(self._serve, "feedline-worker"))
             # NumPy keeps its allocator and its error state in the caller's context.
             self._queue.put((partial(copy_context().run, job), future))
         return future
@@ -55,13 +57,14 @@ class ThreadExecutor:
             while item := self._queue.get_nowait():
                 item[1].cancel()
         self._queue.put(None)
-        join_or_abandon(threads)
+        join_or_abandon(threads, 2 * self._longest_job)
 
     def _serve(self) -> None:
         while self._run_next():
             with self._lock:
                 self._unfinished -= 1
         self._queue.put(None)
+        self._on_exit()
 
     def _run_next(self) -> bool:
         if (item := self._queue.get()) is None:
@@ -70,15 +73,31 @@ class ThreadExecutor:
         if self._closed:
             future.cancel()
         elif future.start():
+            start = time.monotonic()
             try:
-                future.set_result(job())
+                result = job()
             except BaseException as error:
                 future.set_exception(error)
+            else:
+                self._longest_job = max(self._longest_job, time.monotonic() - start)
+                future.set_result(result)
         return True
 
 
-def join_or_abandon(threads: Iterable[threading.Thread]) -> None:
-    deadline = time.monotonic() + _GRACE_SECONDS
+def start_thread(target: Callable[[], object], name: str) -> threading.Thread:
+    thread = threading.Thread(target=target, name=name, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError as error:
+        # Ctrl-C inside the condition that `start` waits on comes out as an error about its lock.
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise error.__context__ from None
+        raise
+    return thread
+
+
+def join_or_abandon(threads: Iterable[threading.Thread], seconds: float = 0) -> None:
+    deadline = time.monotonic() + min(max(seconds, _LEAST_GRACE_SECONDS), _MOST_GRACE_SECONDS)
     for thread in threads:
         # The garbage collector may run a finalizer on one of these very threads.
         if thread is not threading.current_thread():
