@@ -36,6 +36,9 @@ class _Mark(NamedTuple):
 class Delivery:
     """Everything behind an iterator. It never refers back, so dropping the iterator can stop it."""
 
+    _mark: _Mark
+    _taken: int
+    _rows: Iterator[Any]
     _pieces: Iterator[Piece] | None
     _failure: PipelineError | None
 

@@ -51,8 +51,9 @@ class Prefetch(Reorder):
         try:
             runtime.own(thread, lambda: thread)
             runtime.own(reader, lambda: reader)
+            label = f"{self.source.name} in {self.name}"
             ready = ReadAhead(
-                pieces, context, self.name, rows=self.rows, threads=thread, size=_size
+                pieces, context, self.name, rows=self.rows, threads=thread, size=_size, label=label
             )
             for piece in ready:
                 runtime.meter.totals[self.name].stream_rows += len(piece.block)

@@ -31,7 +31,8 @@ class ReadAhead(Generic[Item]):
     closed or dropped.
 
     The steps run on `threads`, and must not wait for other tasks there. By default they run on the
-    threads for built-in work, and their time is counted under `name`.
+    threads for built-in work, and their time is counted under `name`. A message about a stuck step
+    has `label` in place of that.
     """
 
     def __init__(
@@ -44,12 +45,14 @@ class ReadAhead(Generic[Item]):
         rows: int = 0,
         threads: ThreadExecutor | None = None,
         size: Callable[[Item], tuple[int, int]] = _size,
+        label: str | None = None,
     ) -> None:
         stage = name if threads is None else None
         if threads is None:
             executor = context.executor(Stage(name, next, Place.LOCAL))
             threads = executor if isinstance(executor, ThreadExecutor) else None
         self._name, self._meter, self._watch = name, context.runtime.meter, Watch(context)
+        self._label = label or name
         self._steps = _Steps(items, context, stage, depth, rows, threads, size)
         self._steps.go_on()
 
@@ -73,7 +76,7 @@ class ReadAhead(Generic[Item]):
 
     def _patrol(self, began: float) -> None:
         idle = time.perf_counter() - max(began, self._meter.last_progress)
-        self._watch.check(self._name, "its next rows", idle)
+        self._watch.check(self._label, "its next rows", idle)
 
 
 class _Steps(Generic[Item]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ....schema.column import ColumnSpec
 from ....schema.types import Array
@@ -72,7 +72,7 @@ class Zip(Reorder):
         """Branches of an outer zip share an answer, or each level would double the work."""
         if context.answers is None:
             return answer(context._replace(answers={}))
-        key = self, question, context.path, context.fixed_order, context.user_thread
+        key: Any = self, question, context.path, context.fixed_order, context.user_thread
         if key not in context.answers:
             context.answers[key] = answer(context)
         found: Answer = context.answers[key]
