@@ -4,9 +4,9 @@ def gather(paths: Array, files: Array, spans: Array, out: Array) -> tuple[int, i
     """Copy spans of files into `out`. Sorting them by file and offset saves system calls.
 
     `paths` holds NUL-terminated paths end to end. Each row of `files` is (start in `paths`, size,
-    time of last change in ns), and each row of `spans` is (file, offset, length, start in `out`).
+    mtime and ctime in ns, inode or 0), and of `spans` (file, offset, length, start in `out`).
     Returns a failure (0 for none, -1 for a changed file, else an errno) and the file that had it.
     """
 
-def fill(path: bytes, size: int, modified: int, offset: int, out: memoryview) -> int:
+def fill(path: bytes, stamp: tuple[int, int, int, int], offset: int, out: memoryview) -> int:
     """`gather` for one span of one file. Returns the failure."""

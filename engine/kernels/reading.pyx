@@ -2,7 +2,7 @@
 """Reads many spans of many local files in one call, without the GIL."""
 
 from libc.errno cimport EINTR, errno
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 from libc.string cimport memcpy
 from posix.fcntl cimport O_CLOEXEC, O_RDONLY, open
 from posix.stat cimport fstat, struct_stat
@@ -14,10 +14,13 @@ cdef extern from *:
     """
     #ifdef __APPLE__
     #define st_mtim st_mtimespec
+    #define st_ctim st_ctimespec
     #endif
     #define modified_ns(s) ((int64_t)(s)->st_mtim.tv_sec * 1000000000 + (s)->st_mtim.tv_nsec)
+    #define changed_ns(s) ((int64_t)(s)->st_ctim.tv_sec * 1000000000 + (s)->st_ctim.tv_nsec)
     """
     int64_t modified_ns(struct_stat *status) nogil
+    int64_t changed_ns(struct_stat *status) nogil
 
 cdef enum:
     CHANGED = -1
@@ -28,6 +31,9 @@ cdef enum:
 
 ctypedef struct Span:
     int64_t file, offset, length, target
+
+ctypedef struct Stamp:
+    int64_t size, modified, changed, inode
 
 
 def gather(const uint8_t[::1] paths, const int64_t[:, ::1] files, const int64_t[:, ::1] spans,
@@ -49,21 +55,22 @@ def gather(const uint8_t[::1] paths, const int64_t[:, ::1] files, const int64_t[
             file, last = span[first].file, first
             while last < count and span[last].file == file:
                 last += 1
-            failure = read_file(<const char *>&paths[files[file, 0]], files[file, 1],
-                                files[file, 2], span + first, span + last, &out[0], &scratch[0])
+            failure = read_file(<const char *>&paths[files[file, 0]], <const Stamp *>&files[file, 1],
+                                span + first, span + last, &out[0], &scratch[0])
             first = last
     return failure, file
 
 
-def fill(const char *path, int64_t size, int64_t modified, int64_t offset, uint8_t[::1] out):
+def fill(const char *path, tuple stamp, int64_t offset, uint8_t[::1] out):
+    cdef Stamp known = Stamp(stamp[0], stamp[1], stamp[2], stamp[3])
     cdef Span span = Span(0, offset, out.shape[0], 0)
     cdef int failure
     with nogil:
-        failure = read_file(path, size, modified, &span, &span + 1, &out[0], NULL)
+        failure = read_file(path, &known, &span, &span + 1, &out[0], NULL)
     return failure
 
 
-cdef int read_file(const char *path, int64_t size, int64_t modified, const Span *span,
+cdef int read_file(const char *path, const Stamp *known, const Span *span,
                    const Span *stop, uint8_t *out, uint8_t *scratch) noexcept nogil:
     cdef struct_stat status
     cdef int descriptor = open(path, O_RDONLY | O_CLOEXEC), failure
@@ -73,10 +80,17 @@ cdef int read_file(const char *path, int64_t size, int64_t modified, const Span 
     # Looking afterwards also catches a write that came during the reads.
     if not failure and fstat(descriptor, &status):
         failure = errno
-    if not failure and (status.st_size != size or modified_ns(&status) != modified):
+    if not failure and differs(known, &status):
         failure = CHANGED
     close(descriptor)
     return failure
+
+
+cdef bint differs(const Stamp *known, struct_stat *status) noexcept nogil:
+    # FUSE may renumber an inode, and `chmod` changes the status, but only a swap does both.
+    cdef bint swapped = (known.inode and known.inode != <int64_t>status.st_ino & INT64_MAX
+                         and known.changed != changed_ns(status))
+    return swapped or known.size != status.st_size or known.modified != modified_ns(status)
 
 
 cdef int read_spans(int descriptor, const Span *span, const Span *stop, uint8_t *out,

@@ -13,6 +13,7 @@ import numpy as np
 from . import local, remote, urls
 from .file import File, Options, read_spans
 from .parallel import REQUESTS_AT_ONCE, for_each
+from .patterns import expanded, is_leftover
 
 # Frozen: saved states hold digests of this many bytes from each end of each file.
 _DIGEST_BYTES = 4096
@@ -29,20 +30,28 @@ class Listing(NamedTuple):
 def find(patterns: Iterable[str | os.PathLike[str]], options: Options = None) -> list[File]:
     """The files that paths, URLs and globs name, sorted. Each pattern must match a file."""
 
-    def matches(pattern: str) -> list[File]:
-        is_url = urls.is_url(pattern)
-        found = remote.matches(pattern, options) if is_url else local.matches(pattern)
-        shown = urls.public(pattern) if is_url else pattern
-        if found is None:
+    def matches(pattern: str) -> list[File] | None:
+        found = remote.matches(pattern, options) if urls.is_url(pattern) else local.matches(pattern)
+        return found and [file for file in found if not is_leftover(file.name, pattern)]
+
+    def required(pattern: str) -> list[File]:
+        shown = urls.public(pattern) if urls.is_url(pattern) else pattern
+        if (found := matches(pattern)) is None:
             inside = f"{shown.rstrip('/')}/*"
             raise ValueError(f"{shown!r} is a folder. Name its files, as in {inside!r}.")
         if not found:
             raise ValueError(f"The path or pattern {shown!r} did not match any files.")
         return found
 
-    names = [os.fspath(pattern) for pattern in patterns]
+    def spelled_out(pattern: str) -> list[str]:
+        names = [pattern] if os.path.exists(pattern) else expanded(pattern)
+        # Braces may also be part of a name.
+        is_literal = names != [pattern] and not matches(names[0]) and matches(pattern)
+        return [pattern] if is_literal else names
+
+    names = [name for pattern in patterns for name in spelled_out(os.fspath(pattern))]
     threads = REQUESTS_AT_ONCE if any(map(urls.is_url, names)) else 1
-    files = [file for found in for_each(matches, names, threads) for file in found]
+    files = [file for found in for_each(required, names, threads) for file in found]
     return sorted(files, key=lambda file: file.name)
 
 

@@ -6,7 +6,7 @@ import glob
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
 import numpy as np
@@ -18,27 +18,33 @@ from ..kernels import reading
 from .file import File, stream_of
 
 _BUFFER_BYTES = 1 << 16
+_HOST = os.uname().nodename
 
 
 @dataclass(frozen=True, slots=True)
 class LocalFile(File):
-    """`path` is absolute, so that it means the same in a worker or after a change of folder."""
+    """`path` is absolute, so that it means the same in a worker or after a change of folder.
+
+    `version` has the times of the last write and the last change of status, since images and
+    archives give all files one time of writing. A `chmod` changes the second too, so that alone
+    fails no read: another inode must have taken the path as well.
+    """
 
     path: bytes
+    inode: int = field(compare=False)
+    host: str = field(default=_HOST, compare=False)
 
     @staticmethod
     def at(name: str) -> LocalFile:
-        status = os.stat(name)
         path = os.fsencode(name if os.path.isabs(name) else os.path.join(os.getcwd(), name))
-        return LocalFile(name, status.st_size, status.st_mtime_ns, path)
+        return _described(name, path, os.stat(name))
 
     @classmethod
     def gather(cls, files: Sequence[File], spans: Array, out: Array) -> None:
         paths = [file.path + b"\0" if isinstance(file, LocalFile) else b"" for file in files]
-        table = np.empty((len(files), 3), np.int64)
+        table = np.empty((len(files), 5), np.int64)
         table[:, 0] = offset_math.from_lengths(list(map(len, paths)))[:-1]
-        table[:, 1] = [file.size for file in files]
-        table[:, 2] = [file.version if isinstance(file, LocalFile) else 0 for file in files]
+        table[:, 1:] = [f._stamp() if isinstance(f, LocalFile) else (0, 0, 0, 0) for f in files]
         failure, which = reading.gather(np.frombuffer(b"".join(paths), np.uint8), table, spans, out)
         _check(files[which], failure)
 
@@ -49,17 +55,21 @@ class LocalFile(File):
 
     def current(self) -> LocalFile:
         try:
-            status = os.stat(self.path)
+            return _described(self.name, self.path, os.stat(self.path))
         except OSError as error:
             raise _unreadable(self, error) from error
-        return LocalFile(self.name, status.st_size, status.st_mtime_ns, self.path)
 
     def open(self) -> BinaryIO:
         return stream_of(self.size, self._fill, _BUFFER_BYTES)
 
     def _fill(self, offset: int, target: memoryview) -> int:
-        _check(self, reading.fill(self.path, self.size, self.version, offset, target))
+        _check(self, reading.fill(self.path, self._stamp(), offset, target))
         return len(target)
+
+    def _stamp(self) -> tuple[int, int, int, int]:
+        written, changed = self.version
+        # Another machine may well have a copy of its own under this path.
+        return self.size, written, changed, self.inode if self.host == _HOST else 0
 
 
 def matches(pattern: str) -> list[File] | None:
@@ -77,6 +87,11 @@ def entries(folder: str) -> dict[str, File | None] | None:
     """All below a folder by relative path, with None for folders; None if it is not a folder."""
     folder = os.path.expanduser(folder)
     return dict(_descend(folder, "", ())) if os.path.isdir(folder) else None
+
+
+def _described(name: str, path: bytes, status: os.stat_result) -> LocalFile:
+    version = status.st_mtime_ns, status.st_ctime_ns
+    return LocalFile(name, status.st_size, version, path, status.st_ino % 2**63)
 
 
 def _descend(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[tuple[str, File | None]]:

@@ -1,7 +1,9 @@
 import errno
 import os
 import resource
+import time
 import uuid
+from dataclasses import replace
 
 import fsspec
 import numpy as np
@@ -79,6 +81,52 @@ def test_a_replaced_file_is_never_read_as_the_old_one(folder):
         with pytest.raises(PipelineError, match="changed"):
             file.read(0, length)
     assert storage.current([file])[0].read(0, 5) == b"newer"
+
+
+def test_a_file_swapped_for_one_of_equal_size_and_time_is_noticed(tmp_path):
+    def install(content):
+        time.sleep(0.02)  # The kernel's clock for files moves in ticks.
+        (tmp_path / "new").write_bytes(content)
+        os.utime(tmp_path / "new", (0, 0))
+        os.replace(tmp_path / "new", tmp_path / "a")
+
+    install(b"old")
+    (file,) = storage.find([tmp_path / "a"])
+    os.chmod(tmp_path / "a", 0o400)
+    assert file.read(0, 3) == b"old"
+    install(b"new")
+    for read in (file.head, lambda: storage.digest([file])):
+        with pytest.raises(PipelineError, match="changed"):
+            read()
+    assert file.current() != file and file.current().head() == b"new"
+    assert replace(file, host="a machine with its own copy").head() == b"new"
+
+
+def found_in(folder, pattern):
+    return [file.read(0, file.size).decode() for file in storage.find([f"{folder}/{pattern}"])]
+
+
+def test_braces_hold_lists_and_ranges(folder):
+    for name in ("a-08", "a-09", "a-10", "b-09", "b-10", "c", "{x,y}/1", "{z}"):
+        put(f"{folder}/{name}", name.encode())
+    assert found_in(folder, "{b,a}-{09..10}") == ["a-09", "a-10", "b-09", "b-10"]
+    assert found_in(folder, "{c,a-{08,1*}}") == ["a-08", "a-10", "c"]
+    assert found_in(folder, "{x,y}/*") + found_in(folder, "{z}") == ["{x,y}/1", "{z}"]
+    with pytest.raises(ValueError, match="b-08' did not match"):
+        found_in(folder, "{a,b}-08")
+    for pattern in ("{3..1}", "{0..9999}-{0..9999}", "{a,b}" * 11 + "{0..999}"):
+        with pytest.raises(ValueError, match="ranges must rise, and name at most"):
+            found_in(folder, pattern)
+
+
+def test_wildcards_pass_over_what_a_job_left_beside_its_data(folder):
+    data, attempt = ["_id=7/part-0", "my_temporary/_part-1"], "_temporary/0/attempt_0/part-0"
+    for name in (*data, attempt, "_SUCCESS", "_committed_12", "_delta_log/0.json", "a_$folder$"):
+        put(f"{folder}/{name}", name.encode())
+    assert found_in(folder, "**") == data
+    assert found_in(folder, "_temporary/**") + found_in(folder, "_SUCCESS") == [attempt, "_SUCCESS"]
+    with pytest.raises(ValueError, match="did not match any files"):
+        found_in(folder, "*")
 
 
 def test_walk_lists_all_that_is_not_hidden(folder):
