@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from ...engine.runtime.workers.idle import close_idle_pools
 from ...schema.errors import import_extra
 from .runs import Pipeline, check_extent, start, steps
 
@@ -52,6 +53,8 @@ def check_no_leaks(data: Pipeline, *, max_steps: int | None = None) -> None:
 
 
 def _outlasting(before: set[str]) -> set[str]:
+    # The pipeline's own functions may loop over other datasets, whose workers may wait.
+    close_idle_pools()
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while (left := _resources() - before) and time.monotonic() < deadline:
         gc.collect()

@@ -19,6 +19,7 @@ from ...engine.outputs import NumpyOutput, Output, TensorOutput
 from ...engine.planning import questions
 from ...engine.planning.explain import describe_plan
 from ...engine.runtime.draws import ambient_key
+from ...engine.runtime.workers.idle import IdlePools
 from ...schema.column import spec_of
 from ...schema.errors import PipelineError, SchemaError
 from ...schema.schema import Schema, schema_of
@@ -35,6 +36,7 @@ _epochs: WeakKeyDictionary[Tree, PlainIterator[int]] = WeakKeyDictionary()
 _sizes: WeakKeyDictionary[Tree, int] = WeakKeyDictionary()
 _lookups: WeakKeyDictionary[Tree, Operator] = WeakKeyDictionary()
 _init_steps: WeakKeyDictionary[Tree, int] = WeakKeyDictionary()
+_idle_pools: WeakKeyDictionary[Tree, IdlePools] = WeakKeyDictionary()
 _skipped_epochs = 0
 
 
@@ -78,11 +80,11 @@ class Reading(Tree):
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         """One epoch of tuples. Each loop over the same dataset is its next epoch."""
-        return self._iterator(1, False, self._next_epoch())
+        return self._iterator(1, False, self._next_epoch(), idle_pools=self._idle_pools())
 
     def __call__(self) -> Iterator[tuple[Any, ...]]:
         """The next epoch as tuples of NumPy arrays, which makes a dataset a Paddle reader."""
-        return self._iterator(1, True, self._next_epoch())
+        return self._iterator(1, True, self._next_epoch(), idle_pools=self._idle_pools())
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
         """One row of the first epoch, reading no others. A stream raises `TypeError`."""
@@ -214,6 +216,7 @@ class Reading(Tree):
         first_epoch: object,
         names: tuple[str, ...] | None = None,
         as_dicts: bool = False,
+        idle_pools: IdlePools | None = None,
     ) -> Iterator[Any]:
         is_numpy = arguments.optional_flag("output_numpy", output_numpy)
         epochs = arguments.count_or_all("num_epochs", num_epochs)
@@ -226,7 +229,9 @@ class Reading(Tree):
         if names is not None:
             tree = Tree(replace(column_nodes.project(names), in_fingerprint=False), [copied])
         output = NumpyOutput() if is_numpy else self._output()
-        delivery = Delivery(plan_of(tree), config._current(), output, as_dicts, first, epochs)
+        delivery = Delivery(
+            plan_of(tree), config._current(), output, as_dicts, first, epochs, idle_pools
+        )
         for _ in range(rows_done):
             delivery.next_row()
         return Iterator(copied, delivery)
@@ -244,6 +249,11 @@ class Reading(Tree):
 
     def _output(self) -> Output:
         return next((node.output for node in self._lineage() if node.output), TensorOutput())
+
+    def _idle_pools(self) -> IdlePools:
+        if self not in _idle_pools:
+            _idle_pools[self] = IdlePools(self)
+        return _idle_pools[self]
 
     def _next_epoch(self) -> int:
         return _skipped_epochs + next(_epochs.setdefault(self, itertools.count()))

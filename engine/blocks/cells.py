@@ -23,8 +23,9 @@ from .columns import Cell, Column
 
 # Copying such cells one by one would keep the GIL from the workers for most of the time.
 _LARGE_CELL_BYTES = 2**15
-# A cell that shares a worker's result with others keeps all of it alive.
+# A view of a worker's result keeps all of it mapped, which only a few huge cells are worth.
 _MOST_SHARING = 4
+_LEAST_VIEW_BYTES = 2**21
 
 # Gives the bytes that rows are collected in. In a worker process, they are shared with its parent.
 ALLOCATOR: ContextVar[Callable[[int], Array]] = ContextVar(
@@ -193,4 +194,6 @@ def _needs_no_copy(column: Array) -> bool:
     owner = column if column.base is None else column.base
     if not isinstance(owner, np.ndarray) or owner.nbytes != column.nbytes:
         return False
-    return len(column) == 1 if owner.flags.owndata else isinstance(owner.base, SharedMemory)
+    if isinstance(owner.base, SharedMemory):
+        return column.nbytes >= _LEAST_VIEW_BYTES * len(column)
+    return len(column) == 1 and owner.flags.owndata

@@ -17,6 +17,7 @@ from ..planning.plan import Plan
 from ..runtime.context import Demand, PassContext
 from ..runtime.runtime import Runtime
 from ..runtime.settings import Settings
+from ..runtime.workers.idle import IdlePools
 from .state import Position
 
 _NO_ROWS: Iterator[Any] = iter(())
@@ -50,8 +51,9 @@ class Delivery:
         as_dicts: bool,
         first_epoch: int,
         num_epochs: int | None,
+        idle_pools: IdlePools | None = None,
     ) -> None:
-        self.plan, self.runtime = plan, Runtime(settings)
+        self.plan, self.runtime = plan, Runtime(settings, idle_pools)
         self._output, self._as_dicts, self._num_epochs = output, as_dicts, num_epochs
         self._lock = threading.RLock()
         self._released = self._is_broken = False
@@ -147,6 +149,8 @@ class Delivery:
         piece = next(self._pieces, None)
         if piece is None:
             is_last = epochs_done + 1 == self._num_epochs
+            if is_last:
+                self.runtime.keep_pools()
             start = self._restart if is_last else self._start_at
             start(Position(seed, epoch + 1, epochs_done + 1, {}))
             raise StopIteration

@@ -19,6 +19,7 @@ from .scheduler import Caller, Scheduler
 from .settings import Settings, available_cpus
 from .task import Place, Stage, Workers
 from .workers.base import INLINE, Executor
+from .workers.idle import IdlePools
 from .workers.threads import ThreadExecutor
 
 _KEPT_SKIPS = 1000
@@ -69,8 +70,8 @@ def placement(place: Place | Workers, settings: Settings, in_background: bool) -
 
 
 class Runtime:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, idle_pools: IdlePools | None = None) -> None:
+        self.settings, self._idle_pools = settings, idle_pools
         self.scheduler, self.consumer = Scheduler(), Caller()
         self.meter = Meter()
         self.skipped: deque[Skipped] = deque(maxlen=_KEPT_SKIPS)
@@ -90,9 +91,19 @@ class Runtime:
     def renewed(self) -> Runtime:
         """Close this runtime, and give a fresh one that carries on its reports."""
         self.close()
-        fresh = Runtime(self.settings)
+        fresh = Runtime(self.settings, self._idle_pools)
         fresh.meter, fresh.skipped = self.meter, self.skipped
         return fresh
+
+    def keep_pools(self) -> None:
+        """After a loop has run to its end, leave its worker processes for the dataset's next."""
+        with self._lock:
+            keys = [k for k in self._resources if type(k) is Placement and k.kind == "processes"]
+            if self._idle_pools is None or self.closed:
+                return
+            pools = {key.workers: self._resources.pop(key) for key in keys}
+        for workers, pool in pools.items():
+            self._idle_pools.keep(workers, pool)
 
     def executor(self, stage: Stage, in_background: bool) -> Executor:
         key = (stage.name, stage.place, in_background)
@@ -171,7 +182,19 @@ class Runtime:
             # User code often waits, so each of its stages gets the threads that it asked for.
             owner = stage.name if isinstance(stage.place, Workers) else None
             return self.own((kind, owner, workers), lambda: ThreadExecutor(workers))
-        return self.own((kind, workers), lambda: _remote_executor(kind, workers, self.settings))
+        return self.own(Placement(kind, workers), lambda: self._remote_executor(kind, workers))
+
+    def _remote_executor(self, kind: str, workers: int) -> Executor:
+        # Imported here, since most pipelines need neither and start-up time counts.
+        if kind == "ray":
+            from .workers.ray import RayExecutor
+
+            return RayExecutor()
+        from .workers.processes import ProcessExecutor
+
+        method = self.settings.start_method
+        idle = self._idle_pools.take(workers) if self._idle_pools and method != "fork" else None
+        return idle or ProcessExecutor(workers, method)
 
 
 @cache
@@ -182,14 +205,3 @@ def _keep_freed_blocks() -> None:
     faulting each block's pages in anew costs more than parsing them.
     """
     np.empty(30 << 20, np.uint8)
-
-
-def _remote_executor(kind: str, workers: int, settings: Settings) -> Executor:
-    # Imported here, since most pipelines need neither and start-up time counts.
-    if kind == "ray":
-        from .workers.ray import RayExecutor
-
-        return RayExecutor()
-    from .workers.processes import ProcessExecutor
-
-    return ProcessExecutor(workers, settings.start_method)

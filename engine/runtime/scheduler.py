@@ -94,6 +94,7 @@ class Scheduler:
         """Schedule a block's tasks. If the last is the caller's own, it is left for `run`."""
         pending: dict[Work, _Pending] = {}
         for task in work.tasks():
+            task.executor.start(work.stages())
             if task is not work or task.executor is not INLINE:
                 pending[task] = _Pending(task, queues, caller, control)
                 for handover in task.handovers:

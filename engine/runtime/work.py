@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from ..blocks.block import Block
@@ -60,6 +60,13 @@ class Work:
         found: dict[Work, None] = {}
         self._add_to(found)
         return list(found)
+
+    def stages(self) -> Iterator[Stage]:
+        """Those of this work and of all below it."""
+        found: list[Work] = [self]
+        for work in found:
+            yield work._stage
+            found += (i for i in work._inputs if isinstance(i, Work) and i not in found)
 
     def task(self, most_bytes: float | None = None) -> Task:
         """What its executor runs, once all handovers have finished."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Protocol, TypeVar
 
 from .future import Future
@@ -35,6 +36,9 @@ class Executor(Protocol):
     # The work in a job that hides what the job costs to hand over, and yet keeps workers level.
     task_seconds: float
 
+    def start(self, residents: Iterable[Resident]) -> None:
+        """Do what only the thread that asks for blocks may do. `submit` is called on any."""
+
     def submit(self, job: Job[Result]) -> Future[Result]:
         """Return at once. A job that has not started can be cancelled through its future."""
 
@@ -42,7 +46,7 @@ class Executor(Protocol):
         """Stop promptly, from any thread, however often. Unfinished futures fail or cancel."""
 
 
-class InlineExecutor:
+class InlineExecutor(Executor):
     """Runs each job on the caller's thread, inside `submit`."""
 
     workers = 0
@@ -55,9 +59,6 @@ class InlineExecutor:
         except Exception as error:
             future.set_exception(error)
         return future
-
-    def close(self) -> None:
-        pass
 
 
 INLINE = InlineExecutor()

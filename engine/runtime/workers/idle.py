@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -16,28 +15,28 @@ class IdlePools:
     """The pools wait for `IDLE_SECONDS` at most, and go at once with `owner` or the program."""
 
     def __init__(self, owner: object) -> None:
-        self._pools: dict[Hashable, ProcessExecutor] = {}
+        self._pools: dict[int, ProcessExecutor] = {}
         self._owner = weakref.finalize(owner, self.close)
         _all.add(self)
 
-    def keep(self, key: Hashable, pool: ProcessExecutor) -> None:
+    def keep(self, workers: int, pool: ProcessExecutor) -> None:
         """Takes over the pool, and closes it if it cannot wait."""
-        if not pool.rest(IDLE_SECONDS) or self._pools.setdefault(key, pool) is not pool:
+        if not pool.rest(IDLE_SECONDS) or self._pools.setdefault(workers, pool) is not pool:
             pool.close()
         # This is checked last, since the owner may be collected at any moment.
         if not self._owner.alive:
             self.close()
 
-    def take(self, key: Hashable) -> ProcessExecutor | None:
-        pool = self._pools.pop(key, None)
+    def take(self, workers: int) -> ProcessExecutor | None:
+        pool = self._pools.pop(workers, None)
         if pool is None or pool.resume():
             return pool
         pool.close()
         return None
 
     def close(self) -> None:
-        for key in list(self._pools):
-            if pool := self._pools.pop(key, None):
+        for workers in list(self._pools):
+            if pool := self._pools.pop(workers, None):
                 pool.close()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ....schema.errors import PipelineError, import_extra
 from ....schema.types import Array
-from .base import Job, Resident, Result
+from .base import Executor, Job, Resident, Result
 from .future import Future
 from .isolation import scramble_global_generators
 from .pickling import Pickled, ReplyPickler
@@ -36,7 +36,7 @@ _INTERRUPT_SECONDS = 0.2
 _FORGET_SECONDS = 60
 
 
-class RayExecutor:
+class RayExecutor(Executor):
     """Ray places the tasks, one CPU each, and retries those whose worker or node dies.
 
     A resident is put in the object store once. A future counts as running once its task is among

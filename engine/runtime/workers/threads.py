@@ -14,7 +14,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from .base import Result
+from .base import Executor, Result
 from .future import Future
 
 # `close` waits for rows that are under way: twice as long as any job has taken, within these
@@ -23,7 +23,7 @@ _LEAST_GRACE_SECONDS = 1.0
 _MOST_GRACE_SECONDS = 10.0
 
 
-class ThreadExecutor:
+class ThreadExecutor(Executor):
     task_seconds = 0.04
 
     def __init__(self, workers: int, on_exit: Callable[[], object] = bool) -> None:

@@ -84,7 +84,7 @@ def test_an_array_that_a_fork_holds_is_never_overwritten():
 def test_batches_outlast_their_loop_and_hold_no_descriptor():
     rows = ds.NumpySlicesDataset({"n": np.arange(200)}, shuffle=False)
     workers = {"num_parallel_workers": 2, "python_multiprocessing": True}
-    data = rows.map(lambda n: np.full(2**16, n, np.int32), **workers).batch(4)
+    data = rows.map(lambda n: np.full(2**17, n, np.int32), **workers).batch(4)
     before = psutil.Process().num_fds()
     batches = data.create_tuple_iterator(num_epochs=1, output_numpy=True)
     kept = [batch for step, (batch,) in enumerate(batches) if step % 3 == 0]
