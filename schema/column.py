@@ -34,9 +34,14 @@ class ColumnSpec:
     nullable: bool = False
 
     @property
+    def takes_none(self) -> bool:
+        """Whether a null or absent value is filled or kept, and so is no error."""
+        return self.nullable or self.default is not None or self.dtype == dtype.object_
+
+    @property
     def item_default(self) -> Any:
         """What stands in for a null inside a list: the default, if that is a single value."""
-        return None if isinstance(self.default, list | tuple) else self.default
+        return None if self.sparse or isinstance(self.default, list | tuple) else self.default
 
     def __str__(self) -> str:
         words = ["sparse"] * self.sparse + [type_name(self.dtype)]
@@ -61,6 +66,7 @@ def conform(value: Any, spec: ColumnSpec) -> Any:
     `SchemaError` otherwise.
     """
     try:
+        value = value.tolist() if isinstance(value, Objects) else value
         if spec.dtype == dtype.object_:
             return objects.cell_of(objects.plain(spec.default if value is None else value))
         if (cell := _plain_numbers(value, spec)) is not None:
@@ -91,13 +97,13 @@ def with_default(spec: ColumnSpec, default: Any) -> ColumnSpec:
 
 def is_or_holds_null(cell: Any) -> bool:
     """Whether a cell is one of those that only a nullable column can hold."""
-    return cell is None or (isinstance(cell, Objects) and objects.holds_none(cell.tolist()))
+    return objects.holds_none(cell.tolist() if isinstance(cell, Objects) else cell)
 
 
 def spec_of(name: str, cell: Any) -> ColumnSpec:
     """The column that one cell suggests: its type and rank, with any sizes."""
-    if isinstance(cell, dict):
-        raise SchemaError("a schema cannot describe a dict; make columns of its keys", column=name)
+    if isinstance(cell, Objects) or not isinstance(cell, np.ndarray | Ragged | Sparse):
+        return ColumnSpec(name, dtype.object_, ())
     kind, levels = ragged.value_type(cell), 0
     while isinstance(cell, Ragged):
         cell, levels = cell.values, levels + 1
@@ -168,6 +174,10 @@ def _with_nulls(value: Any, spec: ColumnSpec) -> Any:
     """The cell for None, or for a list that holds None."""
     sizes = (-1,) * spec.ragged_rank + (spec.shape or ())
     strict = replace(spec, default=None, nullable=False)
+    if spec.item_default is not None and value is None:
+        item = conform(spec.default, replace(strict, ragged_rank=0, shape=()))
+        cell = np.broadcast_to(item, [1 if size == -1 else size for size in sizes], subok=True)
+        return conform(cell.copy(), strict)
     if spec.item_default is not None:
         return conform(_filled(value, spec.item_default, sizes), strict)
     if value is None and spec.default is not None:

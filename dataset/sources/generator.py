@@ -20,7 +20,7 @@ from ...engine.runtime.task import Workers
 from ...schema.column import ColumnSpec
 from ...schema.errors import SchemaError, as_pipeline_error
 from ...schema.schema import Schema
-from ...schema.types import DType, to_dtype
+from ...schema.types import to_dtype
 from .. import arguments
 from ..nodes.node import Node
 from ..nodes.planning import Site, plan_of
@@ -36,7 +36,7 @@ class GeneratorDataset(Dataset):
 
     A tuple or list is one cell for each column, and anything else is one cell. With `as_dict`, each
     row is a dict whose keys are the columns. A `schema` replaces `column_names` and
-    `column_types`. Types are checked, never cast.
+    `column_types`. Types are checked, never cast, and a wrong shape brings a warning.
 
     The first kind of source is indexed. It shuffles unless `shuffle=False`, takes a sampler or
     shards, runs on `num_parallel_workers` processes (or threads), and takes `seed_global_rng` as
@@ -72,8 +72,8 @@ class GeneratorDataset(Dataset):
         passes = Passes(source)
         first_rows = partial(_first_item, source) if is_indexed else partial(passes.start, True)
         row_format = _row_format(column_names, column_types, declared, as_dict, first_rows)
-        # MindSpore ignores a schema's shapes here, so only what `batch` needs is declared.
-        specs = {spec.name: spec for spec in declared or () if spec.ragged_rank or spec.sparse}
+        # MindSpore ignores a schema's shapes here, so only what later steps need is declared.
+        specs = {spec.name: spec for spec in declared or () if _is_special(spec)}
 
         if is_indexed:
             chosen = sampling(num_samples, shuffle, sampler, num_shards, shard_id, ValueError)
@@ -85,6 +85,10 @@ class GeneratorDataset(Dataset):
             limit = arguments.optional_integer("num_samples", num_samples) or None
             node = _stream_node(passes, row_format, specs, limit)
         super().__init__(replace(node, is_distributed=is_shared))
+
+
+def _is_special(spec: ColumnSpec) -> bool:
+    return bool(spec.ragged_rank or spec.sparse or spec.nullable or spec.dtype.kind == "O")
 
 
 def _is_indexed(source: object) -> bool:
@@ -177,8 +181,8 @@ def _row_format(
     are_dicts = arguments.flag("as_dict", as_dict)
     names = arguments.optional_columns("column_names", column_names)
     if schema is not None:
-        types = {spec.name: spec.dtype for spec in schema}
-        return partial(RowFormat, tuple(schema.names), types, are_dicts)
+        specs = {spec.name: replace(spec) for spec in schema}
+        return partial(RowFormat, tuple(schema.names), specs, are_dicts)
     if names is not None:
         return partial(RowFormat, names, _types(names, column_types), are_dicts)
     if not are_dicts:
@@ -195,7 +199,7 @@ def _row_format(
     return inferred
 
 
-def _types(names: tuple[str, ...], column_types: object) -> dict[str, DType]:
+def _types(names: tuple[str, ...], column_types: object) -> dict[str, ColumnSpec]:
     if column_types is None:
         return {}
     listed = arguments.sequence("column_types", column_types)
@@ -203,7 +207,8 @@ def _types(names: tuple[str, ...], column_types: object) -> dict[str, DType]:
         problem = f"does not have one type for each of {list(names)}"
         raise arguments.wrong_value("column_types", column_types, problem)
     pairs = zip(names, listed, strict=True)
-    return {name: to_dtype(kind, "column_types") for name, kind in pairs if kind is not None}
+    kinds = {name: to_dtype(kind, "column_types") for name, kind in pairs if kind is not None}
+    return {name: ColumnSpec(name, kind) for name, kind in kinds.items()}
 
 
 def _first_item(source: Any) -> list[Any]:

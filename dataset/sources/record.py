@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...engine.formats.record.format import RecordFormat
+from ...schema.options import ColumnOptions, Defaults, Nulls
 from .files import FileDataset, Paths, SchemaLike, Shuffle, StorageOptions
 
 
@@ -15,7 +16,8 @@ class RecordDataset(FileDataset):
     checked. `Shuffle.CHUNKS` is the faster shuffle, above all for compressed or remote files.
 
     The columns are the first file's. A `schema` chooses others: numbers are cast if they fit, and
-    a column that a file lacks takes its default.
+    a column that a file lacks takes its default, or with `nulls="keep"` is None. Nullable columns
+    give None as they were written, unless `defaults` fills them.
 
     File `i` belongs to shard `i % num_shards`, unless `shard_equal_rows` shares out the rows.
     """
@@ -32,12 +34,14 @@ class RecordDataset(FileDataset):
         shard_id: int | None = None,
         shard_equal_rows: bool = False,
         *,
+        nulls: Nulls = "error",
+        defaults: Defaults = None,
         storage_options: StorageOptions = None,
         cache: None = None,
     ) -> None:
         super().__init__(
             dataset_files,
-            RecordFormat(),
+            RecordFormat(options=ColumnOptions.of(nulls, defaults)),
             schema=schema,
             columns_list=columns_list,
             num_samples=num_samples,

@@ -21,7 +21,8 @@ def row_difference(expected: Row | None, found: Row | None) -> str | None:
     if expected is None or found is None:
         if expected is found:
             return None
-        return f"expected {brief(expected)}, found {brief(found)}"
+        rows = ("the end of the epoch" if row is None else brief(row) for row in (expected, found))
+        return "expected {}, found {}".format(*rows)
     if list(expected) != list(found):
         return f"expected the columns {list(expected)}, found {list(found)}"
     return _first_among(expected, found, "column {!r}")
@@ -35,18 +36,19 @@ def identity(value: Any) -> Hashable:
             value.shape,
             (*value.flat,) if value.dtype.hasobject else value.tobytes(),
         )
-    return type(value).__name__, tuple((key, identity(part)) for key, part in _parts(value).items())
+    if (parts := _parts(value)) is None:
+        # By its text, NaN equals itself and 0.0 differs from -0.0.
+        return type(value), repr(value) if isinstance(value, float) else value
+    return type(value).__name__, tuple((key, identity(part)) for key, part in parts.items())
 
 
 def brief(value: Any) -> str:
     """A row or cell, short enough for a message."""
-    if value is None:
-        return "the end of the epoch"
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key!r}: {brief(part)}" for key, part in value.items()) + "}"
     if isinstance(value, np.ndarray) and value.size <= 8:
         return reprlib.repr(value.tolist())
-    return f"<{describe(value)}>"
+    return f"<{describe(value)}>" if hasattr(value, "shape") else reprlib.repr(value)
 
 
 def _first_among(expected: Mapping[Any, Any], found: Mapping[Any, Any], label: str) -> str | None:
@@ -57,15 +59,19 @@ def _first_among(expected: Mapping[Any, Any], found: Mapping[Any, Any], label: s
 
 
 def _cell_difference(expected: Any, found: Any) -> str | None:
+    if isinstance(expected, np.ndarray) and isinstance(found, np.ndarray):
+        return _array_difference(expected, found)
     if type(expected) is not type(found):
         return f": expected {describe(expected)}, found {describe(found)}"
-    if isinstance(expected, np.ndarray):
-        return _array_difference(expected, found)
-    if not isinstance(expected, Mapping):
-        return _first_among(_parts(expected), _parts(found), ".{}")
-    if list(expected) != list(found):
-        return f": expected the keys {list(expected)}, found {list(found)}"
-    return _first_among(expected, found, "[{!r}]")
+    ours, theirs = _parts(expected), _parts(found)
+    if ours is None or theirs is None:
+        is_same = identity(expected) == identity(found)
+        return None if is_same else f": expected {brief(expected)}, found {brief(found)}"
+    if isinstance(expected, list | tuple) and len(ours) != len(theirs):
+        return f": expected {len(ours)} items, found {len(theirs)}"
+    if list(ours) != list(theirs):
+        return f": expected the keys {list(ours)}, found {list(theirs)}"
+    return _first_among(ours, theirs, ".{}" if hasattr(expected, "shape") else "[{!r}]")
 
 
 def _array_difference(expected: Array, found: Array) -> str | None:
@@ -88,7 +94,8 @@ def _comparable(array: Array) -> Array:
     return flat.view(f"V{flat.itemsize}") if flat.dtype.kind in "fmM" else flat
 
 
-def _parts(value: Any) -> Mapping[Any, Any]:
+def _parts(value: Any) -> Mapping[Any, Any] | None:
+    """What a container is made of. None for a single value."""
     if isinstance(value, Ragged):
         return {"offsets": value.offsets, "values": value.values}
     if isinstance(value, Sparse):
@@ -99,5 +106,6 @@ def _parts(value: Any) -> Mapping[Any, Any]:
             "indices": value.indices,
             "data": value.data,
         }
-    parts: Mapping[Any, Any] = value
-    return parts
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    return value if isinstance(value, Mapping) else None

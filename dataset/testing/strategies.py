@@ -14,18 +14,29 @@ if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 
-def schemas(*, max_columns: int = 4) -> SearchStrategy[Schema]:
-    """Schemas of every type, with fixed and free sizes, sequences and sparse columns."""
+def schemas(
+    *, max_columns: int = 4, nullable: bool = False, objects: bool = False, times: bool = False
+) -> SearchStrategy[Schema]:
+    """Schemas of every type, with fixed and free sizes, sequences and sparse columns.
+
+    The flags let some columns be nullable, of type "object", and of datetime64 or timedelta64.
+    """
     import_extra("hypothesis", "testing")
     from . import values
 
-    return values.schemas(arguments.integer("max_columns", max_columns, 1))
+    return values.schemas(
+        arguments.integer("max_columns", max_columns, 1),
+        arguments.flag("nullable", nullable),
+        arguments.flag("objects", objects),
+        arguments.flag("times", times),
+    )
 
 
 def rows(schema: Schema | str | os.PathLike[str]) -> SearchStrategy[dict[str, Any]]:
     """Dicts that fit the schema. Numbers span their type, with NaN and the infinities.
 
-    Free sizes and sequences have 0 to 4 items.
+    Free sizes and sequences have 0 to 4 items. A nullable column has None at times, and an object
+    column has nested lists and dicts.
     """
     import_extra("hypothesis", "testing")
     from . import values

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from hypothesis import currently_in_test_context, note
 from hypothesis import strategies as st
 
+from ...engine.operators.freedom import intakes_of
 from ...engine.runtime.draws import rng
 from ...schema.schema import Schema
 from ..nodes.planning import plan_of
@@ -33,6 +34,7 @@ def _at_random(*cells: Any) -> bool:
     return rng().random() < 0.7
 
 
+_BATCH = Operation("data.batch(1).unbatch()", lambda data: data.batch(1).unbatch())
 _OPERATIONS = [
     Operation("data.take({})", Dataset.take, ((1, 12),)),
     Operation("data.skip({})", Dataset.skip, ((0, 4),)),
@@ -50,7 +52,7 @@ _OPERATIONS = [
     Operation(
         "data.filter(lambda *cells: ds.rng().random() < 0.7)", lambda data: data.filter(_at_random)
     ),
-    Operation("data.batch(1).unbatch()", lambda data: data.batch(1).unbatch()),
+    _BATCH,
 ]
 _GLOBAL_SHUFFLE = Operation("data.shuffle()", Dataset.shuffle)
 
@@ -78,6 +80,8 @@ def pipelines(draw: st.DrawFn, source: st.SearchStrategy[Dataset], most: int) ->
     data = draw(source)
     for operation, numbers in draw(st.lists(_calls(), max_size=most)):
         root = plan_of(data).root
+        if operation is _BATCH and any(how.nullable for how in intakes_of(root).values()):
+            continue
         if operation is not _GLOBAL_SHUFFLE or (root.indexed and not root.endless):
             _note(f"data = {operation.code.format(*numbers)}")
             data = operation.apply(data, *numbers)

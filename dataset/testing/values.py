@@ -15,22 +15,45 @@ from ...schema.schema import Schema
 from ...schema.sparse import Sparse
 from ...schema.types import Array, DType
 
-_TYPES: list[DType] = list(
-    dict.fromkeys([dtype.int64, dtype.float32, *(getattr(dtype, name) for name in dtype.__all__)])
-)
+_COMMONEST = [dtype.int64, dtype.float32]
+_TYPES: list[DType] = [
+    kind
+    for kind in dict.fromkeys([*_COMMONEST, *(getattr(dtype, name) for name in dtype.__all__)])
+    if kind != dtype.object_
+]
+_TIMES: list[DType] = list(map(np.dtype, ["M8[ms]", "M8[ns]", "M8[D]", "m8[us]"]))
 _FREE_SIZES = st.integers(0, 4)
+_TEXT, _BYTES = st.text(max_size=8), st.binary(max_size=8)
+_OBJECTS = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | _TEXT | _BYTES,
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(_TEXT, inner, max_size=4),
+    max_leaves=8,
+)
 
 
 @st.composite
-def schemas(draw: st.DrawFn, max_columns: int) -> Schema:
-    schema = Schema()
+def schemas(
+    draw: st.DrawFn,
+    max_columns: int,
+    nullable: bool = False,
+    objects: bool = False,
+    times: bool = False,
+) -> Schema:
+    schema, kinds = Schema(), st.sampled_from(_TYPES + _TIMES * times)
     for number in range(draw(st.integers(1, max_columns))):
-        kind, ragged_rank = draw(st.sampled_from(_TYPES)), draw(st.sampled_from([0, 0, 0, 1, 2]))
+        name = f"column_{number}"
+        if objects and draw(st.sampled_from([False, False, True])):
+            schema.add_column(name, dtype.object_)
+            continue
+        kind, ragged_rank = draw(kinds), draw(st.sampled_from([0, 0, 0, 1, 2]))
         sparse = kind.kind in "biuf" and draw(st.sampled_from([False, False, False, True]))
         # The items of a sequence all have one shape.
         sizes = st.sampled_from([1, 2, 3] if ragged_rank else [1, 2, 3, -1])
         shape = [draw(st.integers(1, 8))] if sparse else draw(st.lists(sizes, max_size=2))
-        schema.add_column(f"column_{number}", kind, shape, ragged_rank=ragged_rank, sparse=sparse)
+        may_be_none = nullable and draw(st.booleans())
+        schema.add_column(
+            name, kind, shape, ragged_rank=ragged_rank, sparse=sparse, nullable=may_be_none
+        )
     return schema
 
 
@@ -39,8 +62,14 @@ def rows(schema: Schema) -> st.SearchStrategy[dict[str, Any]]:
     return cells.map(lambda row: dict(zip(schema.names, row, strict=True)))
 
 
+def _cells(spec: ColumnSpec) -> st.SearchStrategy[Any]:
+    if spec.dtype == dtype.object_:
+        return _OBJECTS
+    return st.none() | _typed(spec) if spec.nullable else _typed(spec)
+
+
 @st.composite
-def _cells(draw: st.DrawFn, spec: ColumnSpec) -> Values:
+def _typed(draw: st.DrawFn, spec: ColumnSpec) -> Values:
     # Files give a column that has no shape as a flat array.
     sizes = spec.shape if spec.shape is not None else () if spec.rank == 0 else (-1,)
     item = tuple(draw(_FREE_SIZES) if size == -1 else size for size in sizes)
@@ -59,9 +88,9 @@ def _cells(draw: st.DrawFn, spec: ColumnSpec) -> Values:
 
 
 def _dense(kind: DType, shape: tuple[int, ...]) -> st.SearchStrategy[Array]:
-    if kind.kind in "biuf":
+    if kind.kind in "biufMm":
         return numpy_strategies.arrays(kind, shape)
-    elements = st.text(max_size=8) if kind == dtype.string else st.binary(max_size=8)
+    elements = _TEXT if kind == dtype.string else _BYTES
     objects = numpy_strategies.arrays(np.dtype(object), shape, elements=elements)
     return objects.map(lambda found: arrays.as_plain(found.view(type(arrays.empty((), kind)))))
 

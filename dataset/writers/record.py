@@ -11,6 +11,7 @@ from ...engine.blocks.block import Block
 from ...engine.blocks.columns import nbytes
 from ...engine.formats.record.builder import Builder
 from ...engine.formats.record.footer import CODECS
+from ...engine.kernels.rows import RowCollector
 from ...schema.errors import SchemaError
 from ...schema.schema import Schema
 from .base import Writer
@@ -44,7 +45,7 @@ class RecordWriter(Writer):
         except ValueError:
             self._draft.discard()
             raise
-        self._held, self._held_bytes = cell_math.collector(list(self._names)), 0
+        self._held, self._held_bytes = self._collector(), 0
 
     def _append(self, cells: Sequence[Any]) -> None:
         size = sum(map(nbytes, cells))
@@ -67,8 +68,12 @@ class RecordWriter(Writer):
         self._flush()
         self._builder.finish(self._specs)
 
+    def _collector(self) -> RowCollector:
+        intakes = dict.fromkeys(self._names, cell_math.Intake(nullable=True))
+        return cell_math.collector(list(self._names), intakes)
+
     def _hand_over(self, may_refuse: bool = False) -> None:
-        held, self._held, self._held_bytes = self._held, cell_math.collector(list(self._names)), 0
+        held, self._held, self._held_bytes = self._held, self._collector(), 0
         if not held.count:
             return
         try:

@@ -66,7 +66,7 @@ def save(
             rows = questions.known_length(plan, config._current())
         try:
             blocks = stack.enter_context(first_epoch(plan))
-            specs, blocks = typed(blocks, plan.root.columns, plan.root.declared)
+            specs, blocks = typed(blocks, plan.root)
             writers = []
             options = {"compression": compression, "storage_options": storage_options}
             for name in names:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...schema import arrays, dtype, objects, offsets, ragged
+from ...schema.column import ColumnSpec, conform
 from ...schema.errors import SchemaError
 from ...schema.ragged import Ragged
 from ...schema.sparse import Sparse
-from ...schema.types import Array, DType, Text
-from ..kernels.objects import ContentBuffer, copy_plain, text_cell
+from ...schema.types import Array
+from ..kernels.objects import copy_plain
 from ..kernels.process import Mapping as SharedMemory
-from ..kernels.rows import CellCopies, RowCollector, copy_rows
+from ..kernels.rows import RowCollector, copy_rows
 from . import columns
 from .columns import Cell, Column
+from .kinds import is_numeric, kind_of
 
 # Copying such cells one by one would keep the GIL from the workers for most of the time.
 _LARGE_CELL_BYTES = 2**15
@@ -34,23 +36,14 @@ ALLOCATOR: ContextVar[Callable[[int], Array]] = ContextVar(
 )
 
 
-class Bytes(ContentBuffer, np.ndarray[Any, np.dtype[np.object_]]):
-    """An object array of `bytes`. Where NumPy would give a pointer's bytes, it gives the content.
+class Intake(NamedTuple):
+    """What a column accepts from users, beyond what `import_cell` does."""
 
-    So `np.frombuffer(cell, ...)`, `io.BytesIO(cell)` and `cell.tobytes()` work on a single value.
-    """
-
-    def tobytes(self, order: Any = "C", /) -> bytes:
-        if not self.dtype.hasobject:
-            return np.asarray(self).tobytes(order)
-        if self.size != 1:
-            raise TypeError(f"This array holds {self.size} byte strings. Take one, as in cell[0].")
-        content: bytes = self.item()
-        return content
-
-    def __array_wrap__(self, array: Array, context: Any = None, scalar: bool = False, /) -> Any:
-        # What is computed from it, such as a comparison, is plain NumPy data.
-        return np.asarray(array)[()]
+    # A column of this declaration gives None its default, and an empty list its type.
+    spec: ColumnSpec | None = None
+    nullable: bool = False
+    # Whether a value that holds no arrays stays a plain object.
+    keeps_plain: bool = False
 
 
 def import_cell(value: Any, levels: int = objects.DEEPEST) -> Cell:
@@ -60,7 +53,10 @@ def import_cell(value: Any, levels: int = objects.DEEPEST) -> Cell:
             raise ValueError(objects.TOO_DEEP)
         return {k: None if v is None else import_cell(v, levels - 1) for k, v in value.items()}
     if value is None:
-        raise TypeError("found None, which only a nullable column or an object column can hold")
+        raise TypeError(
+            "found None; that needs a column that is nullable or an object, by its source's schema "
+            "or by validate()"
+        )
     if type(value).__module__.startswith("scipy.sparse"):
         value = Sparse.from_scipy(value)
     if isinstance(value, Sparse):
@@ -76,33 +72,9 @@ def import_cell(value: Any, levels: int = objects.DEEPEST) -> Cell:
     return objects.cell_of(copy_plain(value, levels))
 
 
-def export_cell(cell: Cell) -> Any:
-    """A copy that its receiver may keep and write to."""
-    if cell is None:
-        return None
-    if isinstance(cell, dict):
-        return {key: export_cell(item) for key, item in cell.items()}
-    if cell.dtype == dtype.object_ and ragged.value_type(cell) == dtype.object_:
-        return copy_plain(cell.tolist(), sys.maxsize)
-    if isinstance(cell, Ragged):
-        return ragged.trusted(export_cell(cell.values), cell.offsets.copy())
-    if isinstance(cell, Text):
-        return arrays.as_plain(cell) if cell.ndim else text_cell(cell.item())
-    if cell.dtype == dtype.object_:
-        return cell.copy().view(Bytes)
-    return cell.copy()
-
-
 def export(column: Column) -> Iterator[Any]:
     """`export_cell` of every cell."""
-    if _is_numeric(column):
-        assert isinstance(column, np.ndarray)
-        return CellCopies(column)
-    if isinstance(column, Ragged) and _is_numeric(column.values):
-        return CellCopies(column.values, column.offsets)
-    if isinstance(column, Text) and column.ndim == 1:
-        return map(text_cell, column.tolist())
-    return map(export_cell, columns.views(column))
+    return kind_of(column).export(column)
 
 
 def give_away(column: Column) -> Iterator[Any]:
@@ -111,7 +83,7 @@ def give_away(column: Column) -> Iterator[Any]:
         return columns.views(column)
     if isinstance(column, columns.OwnCells):
         return iter(column)
-    is_plain = isinstance(column, np.ndarray) and _is_numeric(column) and column.flags.carray
+    is_plain = isinstance(column, np.ndarray) and is_numeric(column) and column.flags.carray
     if is_plain and columns.nbytes(column) > _LARGE_CELL_BYTES * len(column):
         assert isinstance(column, np.ndarray)
         return iter(copy_rows(column))
@@ -120,29 +92,29 @@ def give_away(column: Column) -> Iterator[Any]:
 
 def collector(
     names: Sequence[str] | None,
-    types: Mapping[str, DType] | None = None,
+    intakes: Mapping[str, Intake] | None = None,
     split: Callable[[Any], tuple[Any, ...]] | None = None,
     argument: str | None = None,
 ) -> RowCollector:
     """Collects rows of these columns, or of any one width if `names` is None.
 
-    An empty list takes its column's type, if that is given. `argument` is where users set `names`.
+    `argument` is where users set `names`.
     """
 
     def converters(width: int) -> list[Callable[[Any], Any]]:
         if names is None:
-            return [partial(_import_for, None, None)] * width
+            return [_Importer(None, Intake())] * width
         if width != len(names):
             problem = f"expected a value for each of {list(names)}, but found {width}"
             raise SchemaError(f"{problem}; {argument} must name each" if argument else problem)
-        return [partial(_import_for, name, (types or {}).get(name)) for name in names]
+        return [_Importer(name, (intakes or {}).get(name, Intake())) for name in names]
 
     return RowCollector(converters, ALLOCATOR.get(), split)
 
 
-def column_of(values: Iterable[Any], name: str) -> Column:
+def column_of(values: Iterable[Any], name: str, intake: Intake | None = None) -> Column:
     """A column that holds a copy of each of a user's values."""
-    rows = collector([name])
+    rows = collector([name], intake and {name: intake})
     for value in values:
         rows.add((value,))
     return collected(rows)[0] if rows.count else []
@@ -158,13 +130,40 @@ def collected(rows: RowCollector) -> list[Column]:
     return result
 
 
-def _import_for(name: str | None, kind: DType | None, value: Any) -> Cell:
-    if kind is not None and isinstance(value, list | tuple) and not value:
-        return arrays.empty((0,), kind)
-    try:
-        return import_cell(value)
-    except (TypeError, ValueError) as error:
-        raise SchemaError(str(error), column=name) from error
+class _Importer:
+    """Makes a cell of each value that a `RowCollector` does not pack itself, or of all."""
+
+    def __init__(self, name: str | None, intake: Intake) -> None:
+        self._name, self._intake = name, intake
+        self._is_object = intake.spec is not None and intake.spec.dtype == dtype.object_
+        self.takes_all = self._is_object or intake.keeps_plain
+
+    def __call__(self, value: Any) -> Cell:
+        try:
+            return self._cell(value)
+        except (TypeError, ValueError) as error:
+            raise SchemaError(str(error), column=self._name) from error
+
+    def _cell(self, value: Any) -> Cell:
+        spec, nullable, keeps_plain = self._intake
+        if keeps_plain:
+            with suppress(TypeError):
+                return objects.cell_of(copy_plain(value, objects.DEEPEST, _without_arrays))
+        if spec is not None:
+            if self._is_object or (spec.takes_none and objects.holds_none(value)):
+                cell: Cell = conform(value, spec)
+                return cell
+            if isinstance(value, list | tuple) and not value:
+                return arrays.empty((0,), spec.dtype)
+        return None if value is None and nullable else import_cell(value)
+
+
+def _without_arrays(value: Any, levels: int) -> Any:
+    """`objects.plain` for tuples, dates and such. What `import_cell` should have is refused."""
+    is_time = isinstance(value, np.datetime64 | np.timedelta64)
+    if not is_time and (hasattr(value, "tolist") or isinstance(value, Mapping)) and levels > 0:
+        raise TypeError
+    return objects.plain(value, levels)
 
 
 def _packed_column(values: Array, lengths: list[int] | None) -> Column:
@@ -183,13 +182,9 @@ def _loose_column(cells: list[Any]) -> Column:
     )
 
 
-def _is_numeric(column: Column) -> bool:
-    return isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
-
-
 def _needs_no_copy(column: Array) -> bool:
     """Whether it is the whole of its memory, and that is for one cell, or a few from a worker."""
-    if len(column) > _MOST_SHARING or not (_is_numeric(column) and column.flags.carray):
+    if len(column) > _MOST_SHARING or not (is_numeric(column) and column.flags.carray):
         return False
     owner = column if column.base is None else column.base
     if not isinstance(owner, np.ndarray) or owner.nbytes != column.nbytes:

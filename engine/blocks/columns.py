@@ -10,7 +10,8 @@ The values of an object column are in an `Objects` array, so one cell is a 0-d `
 a column of any other type is None, in a list.
 
 The form is never visible to users: the same cells may come in different forms from one block to
-the next. All four have `len` and slices. Columns are never written to once they are in a block.
+the next. All four have `len` and slices, and the functions here do the rest through `kinds.py`.
+Columns are never written to once they are in a block.
 """
 
 from __future__ import annotations
@@ -25,12 +26,13 @@ from ...schema import offsets, ragged
 from ...schema.ragged import Ragged
 from ...schema.sparse import Sparse
 from ...schema.types import Array
-from ..kernels.spans import copy_spans
+from .kinds import LIST, kind_of
+from .kinds import NO_LENGTH as NO_LENGTH
+from .kinds import length_of as length_of
+from .kinds import nbytes as nbytes
 
 Cell: TypeAlias = "Array | Ragged | Sparse | dict[Any, Any] | None"
 Column: TypeAlias = "Array | Ragged | Sparse | list[Any]"
-
-_SAMPLED_OBJECTS = 32
 
 
 class OwnCells(list[Any]):
@@ -49,60 +51,55 @@ class RowsOfBatches(list[Any]):
 
 
 def take(column: Column, rows: Array) -> Column:
-    if isinstance(column, list):
-        return [column[row] for row in rows.tolist()]
-    # `take` is faster than indexing, but first copies all of an array that is not contiguous.
-    if isinstance(column, np.ndarray) and column.flags.c_contiguous and column.flags.aligned:
-        return column.take(rows, axis=0)
-    # Indexing a `Ragged` builds an index of every item, where this copies whole rows.
-    if isinstance(column, Ragged) and _is_plain_memory(values := column.values):
-        assert isinstance(values, np.ndarray)
-        starts = column.offsets[rows]
-        lengths = column.offsets[rows + 1] - starts
-        bounds = offsets.from_lengths(lengths)
-        items = np.empty((bounds[-1], *values.shape[1:]), values.dtype)
-        copy_spans(values, starts, lengths, items, bounds[:-1])
-        return ragged.trusted(items, bounds)
-    taken: Column = column[rows]
+    """A copy of some rows, in any order and with repeats."""
+    taken: Column = kind_of(column).take(column, rows)
     return taken
-
-
-def cell_at(column: Column, row: int) -> Any:
-    """A view of one cell, for the engine's own use."""
-    return column[row, ...] if isinstance(column, np.ndarray) else column[row]
-
-
-def views(column: Column) -> Iterator[Any]:
-    """A view of every cell, for the engine's own use."""
-    if isinstance(column, np.ndarray) and column.ndim == 1:
-        return (column[row, ...] for row in range(len(column)))
-    return iter(column)
-
-
-def samples(column: Column) -> Iterable[int]:
-    """Rows that between them show every type and shape of cell in the column."""
-    if isinstance(column, Ragged):
-        rows: list[int] = np.unique(column.lengths, return_index=True)[1].tolist()
-        return rows
-    return range(len(column) if isinstance(column, list) else min(len(column), 1))
 
 
 def concat(columns: Sequence[Column]) -> Column:
     """Join columns. No cell changes its type or shape to fit in with the others."""
     if len(columns) == 1:
         return columns[0]
-    for candidates in (columns, map(as_ragged, columns)):
-        parts = list(candidates)
-        if len({_layout(part) for part in parts}) == 1 and _layout(parts[0]):
-            joined: Column = ragged.join(parts)
-            return joined
-    return [cell for column in columns for cell in views(column)]
+    parts: Sequence[Any] = columns if _are_alike(columns) else list(map(as_ragged, columns))
+    is_joinable = parts is columns or _are_alike(parts)
+    joined: Column = kind_of(parts[0]).concat(parts) if is_joinable else LIST.concat(columns)
+    return joined
+
+
+def cell_at(column: Column, row: int) -> Any:
+    """A view of one cell, for the engine's own use."""
+    return kind_of(column).cell_at(column, row)
+
+
+def views(column: Column) -> Iterator[Any]:
+    """A view of every cell, for the engine's own use."""
+    return kind_of(column).views(column)
+
+
+def samples(column: Column) -> Iterable[int]:
+    """Rows that between them show every type and shape of cell in the column."""
+    return kind_of(column).samples(column)
+
+
+def lengths(column: Column) -> Array:
+    """`length_of` each cell."""
+    return kind_of(column).lengths(column)
+
+
+def as_ragged(column: Column) -> Ragged | None:
+    """The same cells as a `Ragged`, unless they are scalars, sparse vectors or in a list."""
+    return kind_of(column).as_ragged(column)
+
+
+def ragged_array(column: Column) -> Ragged | None:
+    """`as_ragged`, if each cell is a plain array."""
+    nested = as_ragged(column)
+    return nested if nested is not None and isinstance(nested.values, np.ndarray) else None
 
 
 def from_cells(cells: list[Any]) -> Column:
     """The most compact column that holds these cells."""
-    layouts = {_layout(cell) for cell in cells}
-    if len(layouts) != 1 or None in layouts:
+    if not _are_alike(cells):
         return cells
     if isinstance(cells[0], np.ndarray) and len({cell.shape for cell in cells}) == 1:
         stacked: Array = ragged.join([cell[None] for cell in cells])
@@ -124,35 +121,6 @@ def with_nulls(column: Column, rows: Array, length: int) -> Column:
     return cells
 
 
-def as_ragged(column: Column) -> Column:
-    """The same cells as a `Ragged`, if they are an array's and not scalars."""
-    if not isinstance(column, np.ndarray) or column.ndim < 2:
-        return column
-    rows, length, *item = column.shape
-    return ragged.trusted(column.reshape(rows * length, *item), np.arange(rows + 1) * length)
-
-
-def nbytes(value: Any) -> int:
-    """The rough size of a column or cell. Long runs of objects are sampled."""
-    if isinstance(value, np.ndarray):
-        return _sampled_size(value.ravel()) if value.dtype.hasobject else value.nbytes
-    if isinstance(value, Ragged):
-        return nbytes(value.values) + value.offsets.nbytes
-    if isinstance(value, list | tuple | dict):
-        return _sampled_size(list(value.values()) if isinstance(value, dict) else value)
-    return len(value) if isinstance(value, str | bytes) else getattr(value, "nbytes", 0)
-
-
-def _is_plain_memory(values: object) -> bool:
-    return (
-        isinstance(values, np.ndarray) and values.flags.c_contiguous and not values.dtype.hasobject
-    )
-
-
-def _sampled_size(items: Array | Sequence[Any]) -> int:
-    sample = items[:: len(items) // _SAMPLED_OBJECTS + 1]
-    return sum(nbytes(item) + 64 for item in sample) * len(items) // max(len(sample), 1)
-
-
-def _layout(value: Any) -> tuple[object, ...] | None:
-    return None if isinstance(value, list | dict | None) else ragged.layout(value)
+def _are_alike(values: Sequence[Any]) -> bool:
+    layouts = {kind_of(value).layout(value) for value in values}
+    return len(layouts) == 1 and None not in layouts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import threading
 import warnings
@@ -16,7 +17,6 @@ import numpy as np
 
 from ...schema.errors import CorruptRecordError
 from ...schema.types import Array
-from ..blocks import cells
 from ..blocks import columns as column_math
 from ..blocks.block import Block, placeholders
 from ..files import Draft
@@ -127,7 +127,7 @@ class Disk(Store):
         os.makedirs(self._folder, exist_ok=True)
         # If another job gets there first, all use its file.
         with suppress(FileExistsError), Draft(self._path) as draft:
-            specs, blocks = typed(blocks, source.columns, source.declared)
+            specs, blocks = typed(blocks, source)
             builder = Builder(specs, draft.write, None)
             for block in blocks:
                 builder.add(block)
@@ -162,4 +162,4 @@ class _Held(Operator):
 def _joined(parts: list[column_math.Column]) -> column_math.Column:
     column = column_math.concat(parts) if parts else placeholders(0)
     # The cells of a list are views, which `take` did not copy.
-    return list(map(cells.import_cell, column)) if isinstance(column, list) else column
+    return copy.deepcopy(column) if isinstance(column, list) else column

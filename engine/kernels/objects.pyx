@@ -23,21 +23,21 @@ cdef inline bint is_scalar(value):
     )
 
 
-cpdef copy_plain(value, Py_ssize_t levels):
+cpdef copy_plain(value, Py_ssize_t levels, other=plain):
     cdef dict copy
     if is_scalar(value):
         return value
     if levels > 0 and type(value) is list:
-        return [copy_plain(item, levels - 1) for item in <list>value]
+        return [copy_plain(item, levels - 1, other) for item in <list>value]
     if levels > 0 and type(value) is dict:
         copy = PyDict_Copy(value)
         for key, item in (<dict>value).items():
             if not is_scalar(key):
                 return plain(value, levels)
             if not is_scalar(item):
-                copy[key] = copy_plain(item, levels - 1)
+                copy[key] = copy_plain(item, levels - 1, other)
         return copy
-    return plain(value, levels)
+    return other(value, levels)
 
 
 cdef cnp.ndarray object_cell(value):

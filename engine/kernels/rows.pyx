@@ -33,6 +33,7 @@ cdef class ColumnCollector:
     cdef object convert, allocate
     cdef cnp.ndarray buffer
     cdef cnp.dtype kind
+    cdef bint takes_all
     cdef int ndim
     cdef cnp.npy_intp item_shape[64]
     cdef list lengths, loose
@@ -40,6 +41,7 @@ cdef class ColumnCollector:
 
     def __init__(self, convert, allocate, expected):
         self.convert, self.allocate, self.expected = convert, allocate, expected
+        self.takes_all = convert.takes_all
         self.buffer = np.empty(0, np.uint8)
         self.lengths = []
 
@@ -103,9 +105,9 @@ cdef class ColumnCollector:
 
     cdef Py_ssize_t add(self, cell) except -1:
         """Returns the cell's size."""
-        if self.pack(cell):
+        if not self.takes_all and self.pack(cell):
             return self.last_size
-        if type(cell) is not str and type(cell) is not bytes:
+        if self.takes_all or (type(cell) is not str and type(cell) is not bytes):
             if self.loose is None and self.pack(as_view(cell)):
                 return self.last_size
             cell = self.convert(cell)
@@ -179,11 +181,13 @@ cdef as_view(cell):
 
 
 cdef Py_ssize_t loose_size(cell) except -1:
-    if cell is None:
-        return 0
-    if isinstance(cell, dict):
-        return sum([loose_size(value) for value in cell.values()])
-    return len(cell) if isinstance(cell, (str, bytes)) else cell.nbytes
+    if isinstance(cell, (str, bytes)):
+        return len(cell)
+    if cnp.PyArray_Check(cell) and cnp.PyArray_ISOBJECT(cell):
+        return loose_size(cell.tolist())
+    if isinstance(cell, (list, tuple, dict)):
+        return sum([loose_size(item) for item in (cell.values() if type(cell) is dict else cell)])
+    return getattr(cell, "nbytes", 8)
 
 
 def copy_rows(cnp.ndarray values not None):

@@ -20,12 +20,14 @@ from ..runtime.draws import Draws
 from ..runtime.task import Place, Stage, Workers
 from ..runtime.work import Work
 from .base import Operator
+from .freedom import after_function
 from .rowwise import RowWise
 from .transform import Transform
 from .user_code import Failures, call_rows, label_of, survivors, values_by_key
 
 # Between stages, the values of a chain travel under names that no column can have.
 _OPERAND = "\0"
+_NULL_ADVICE = "fill the nulls with defaults= on the source, or filter them out"
 
 
 class Step(NamedTuple):
@@ -84,6 +86,10 @@ class Map(RowWise):
         return {name: spec for name, spec in self.source.declared.items() if name not in changed}
 
     @cached_property
+    def intakes(self) -> Mapping[str, cells.Intake]:
+        return after_function(self.source, self.reads, self.writes)
+
+    @cached_property
     def varies(self) -> bool:
         return self.source.varies or any(step.sites for step in self.steps)
 
@@ -124,6 +130,7 @@ class Map(RowWise):
                 self.columns,
                 self.workers.seeds_global_rng,
                 self.as_dict,
+                self.intakes,
             )
             place = Place.BUILT_IN if steps[0].transform else self.workers
             chain.append((Stage(name, function, place), steps))
@@ -141,6 +148,7 @@ class _Steps:
     order: tuple[str, ...]
     seed_global_rng: bool
     as_dict: bool
+    intakes: Mapping[str, cells.Intake]
 
     def __call__(self, block: Block, ordinals: Array, keys: list[list[int]]) -> Block:
         reads = self.reads or [name for name in block.columns if name.startswith(_OPERAND)]
@@ -187,7 +195,7 @@ class _Steps:
             rows = ((dict(zip(self.reads, row, strict=True)),) for row in rows)
             split = partial(values_by_key, names, "list every key in output_columns")
             columns = ()
-        results = cells.collector(names, split=split, argument="output_columns")
+        results = cells.collector(names, self.intakes, split, "output_columns")
         failures = call_rows(
             operation, rows, Draws(keys[0], ordinals), results, self.seed_global_rng, columns
         )
@@ -210,6 +218,8 @@ def _transform(
         start, stop = pending.pop()
         inputs = values if stop - start == len(ordinals) else [v[start:stop] for v in values]
         try:
+            if any(cell is None for v in inputs if isinstance(v, list) for cell in v):
+                raise SchemaError(f"{transform._label} cannot take None; {_NULL_ADVICE}")
             outputs = transform._apply(inputs, [Draws(key, ordinals[start:stop]) for key in keys])
         except (ImportError, MemoryError):
             raise

@@ -61,7 +61,7 @@ class JaxOutput(Output):
         """`length` is what to fill the first dimension up to."""
         if isinstance(cell, dict):
             return {key: self._convert(item) for key, item in cell.items()}
-        if cell.dtype.kind not in "biuf":
+        if not isinstance(cell, np.ndarray | Ragged | Sparse) or cell.dtype.kind not in "biuf":
             return cell
         if isinstance(cell, Ragged):
             return self._ragged(cell, length or len(cell))

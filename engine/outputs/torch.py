@@ -151,7 +151,9 @@ def _convert(tensor: Callable[[Array], Any], cell: Any) -> Any:
         return _ragged(tensor, cell)
     if isinstance(cell, Sparse):
         return _sparse(tensor, cell)
-    return {key: _convert(tensor, item) for key, item in cell.items()}
+    if isinstance(cell, dict):
+        return {key: _convert(tensor, item) for key, item in cell.items()}
+    return cell
 
 
 def _ragged(tensor: Callable[[Array], Any], cell: Ragged) -> Any:

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...schema import arrays, ragged
 from ...schema.column import describe
-from ...schema.ragged import Ragged
 from ...schema.types import Array, DType, type_name, type_of
 from ..blocks import columns
 from ..blocks.columns import Column
@@ -70,7 +69,7 @@ def pad_end(column: Column, shape: tuple[int, ...], value: Any) -> Column:
     if rank != len(shape):
         raise ValueError(f"pad_shape is {list(shape)}, but the cell has rank {rank}")
     padded = Pad(shape, value).one(column, 0)
-    assert not isinstance(padded, dict)
+    assert padded is not None and not isinstance(padded, dict)
     return padded
 
 
@@ -78,11 +77,11 @@ def _by_shape(column: Column, function: Callable[[Array], Column]) -> Column:
     """Apply a function of stacked cells, to all of one shape at once where that is cheap."""
     if isinstance(column, np.ndarray):
         return function(column)
-    if isinstance(column, Ragged) and isinstance(column.values, np.ndarray):
-        lengths = column.lengths
+    if (flat := columns.ragged_array(column)) is not None:
+        lengths = flat.lengths
         groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
         parts = [
-            function(column.values[column.offsets[rows, None] + np.arange(lengths[rows[0]])])
+            function(flat.values[flat.offsets[rows, None] + np.arange(lengths[rows[0]])])
             for rows in groups
         ]
         return columns.take(columns.concat(parts), np.argsort(np.concatenate(groups)))

@@ -16,6 +16,7 @@ from pathlib import Path
 NUMBERS = [0, 1, 2, 3, 4, 7, 8, 255, 2**16, 2**31, 2**32 - 1]
 VALUES = [*NUMBERS, -1, -2, 2**32, 2**63 - 1, 2**64 - 1, None, True, 1.5, b"", {}, [], [0], [-1]]
 VALUES += ["zlib", "bool", "string", "bytes", "int64", "uint8", [-1, -1], [2**32 - 1] * 3 + [0]]
+VALUES += ["object", "datetime64[ms]", "timedelta64", False]
 
 
 def fuzz(folder, seed, rounds):
@@ -36,12 +37,16 @@ def fuzz(folder, seed, rounds):
 def _samples(folder):
     from feedline.schema.schema import schema_of
     from tests.engine.formats.record import specification
-    from tests.engine.formats.record.samples import GOLDEN, written
+    from tests.engine.formats.record.samples import GOLDEN, GOLDEN_2, written
 
-    specs = list(GOLDEN.schema())
-    for number, columns in enumerate([specs, *zip(specs)]):
+    choices = [
+        (golden, columns)
+        for golden in (GOLDEN, GOLDEN_2)
+        for columns in [list(golden.schema()), *zip(golden.schema())]
+    ]
+    for number, (golden, columns) in enumerate(choices):
         rows = [
-            {spec.name: GOLDEN.row(n)[spec.name] for spec in columns} for n in range(1018, 1036)
+            {spec.name: golden.row(n)[spec.name] for spec in columns} for n in range(1018, 1036)
         ]
         for compression in (None, "zlib"):
             path = written(
@@ -111,7 +116,7 @@ def _read(path, chance):
     import numpy as np
 
     from feedline.engine import storage
-    from feedline.engine.blocks import cells
+    from feedline.engine.blocks import cells, columns
     from feedline.engine.files import Pick
     from feedline.engine.formats.record.format import RecordFormat
     from feedline.schema import Ragged
@@ -130,8 +135,8 @@ def _read(path, chance):
         for spec in format.specs:
             column = block.columns[spec.name]
             assert len(column) == (chunk.rows if rows is None else len(rows))
+            assert not any(mismatch(cell, spec) for cell in columns.views(column))
             for cell in cells.export(column):
-                assert not mismatch(cell, spec)
                 while isinstance(cell, Ragged):
                     cell = Ragged(cell.values, cell.offsets).values
 

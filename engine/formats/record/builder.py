@@ -44,7 +44,7 @@ class Builder:
         self._layouts: list[Layout] = []
         self._chunks: list[Any] = []
         self._offset = self._waiting_rows = self._waiting_bytes = 0
-        self._emit(footer.header())
+        self._emit(footer.header(specs))
 
     def add(self, block: Block) -> None:
         """Append rows that fit the columns. After a `SchemaError`, none of them was added."""
@@ -52,7 +52,7 @@ class Builder:
         for spec in self._specs:
             try:
                 columns.append(streams.encode(block.columns[spec.name], spec))
-            except ValueError as error:
+            except (TypeError, ValueError) as error:
                 raise SchemaError(str(error), column=spec.name) from None
         sizes = np.diff(sum(stream.offsets for column in columns for stream in column))
         if sizes.max() > MOST_ROW_BYTES:

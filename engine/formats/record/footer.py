@@ -8,27 +8,25 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import msgpack
 import numpy as np
 
-from ....schema import dtype
 from ....schema.column import ColumnSpec, conform
 from ....schema.errors import CorruptRecordError, PipelineError, SchemaError
 from ....schema.schema import Schema
-from ....schema.types import type_name
+from ....schema.types import to_dtype, type_name
 from ...files import File, Part
 from ...kernels.crc32c import crc32c
 from .layout import CHECKSUM_BYTES, LENGTH, Dims, Group, Layout, Stored
+from .packing import pack, unpack
 
 MAGIC = b"\x89FEED\r\n\x1a"
-VERSION = 1
+VERSION = 2
 CODECS = (None, "zlib")
 MOST_RAGGED_RANK = 16
 MOST_DIMS = 32
 
 _HEADER = struct.Struct("<8sII")
 _TRAILER = struct.Struct("<II8s")
-_TYPES = [type_name(getattr(dtype, name)) for name in dtype.__all__]
 _MOST_CHUNK_ROWS = 1 << 16
 _MOST_SIZE = (1 << 32) - 1
 # No deflate stream grows by more.
@@ -61,18 +59,20 @@ class Footer(NamedTuple):
     chunks: list[Part]
 
 
-def header() -> bytes:
-    return _HEADER.pack(MAGIC, VERSION, crc32c(MAGIC + VERSION.to_bytes(4, "little")))
+def header(specs: Sequence[ColumnSpec]) -> bytes:
+    """It names the oldest version that has these columns, so that older releases can read them."""
+    version = 2 if any(map(_needs_version_2, specs)) else 1
+    return _HEADER.pack(MAGIC, version, crc32c(MAGIC + version.to_bytes(4, "little")))
 
 
 def ending(specs: Sequence[ColumnSpec], layouts: Sequence[Layout], chunks: list[Any]) -> bytes:
     """The footer and the trailer. `chunks` are made by `chunk_entry`."""
     numbers = {spec.name: number for number, spec in enumerate(specs)}
-    footer = _pack(
+    footer = pack(
         {
             "columns": list(map(_column_entry, specs)),
             "layouts": [
-                [[[numbers[spec.name], dims] for spec, dims in g.columns] for g in layout.groups]
+                [[[numbers[s.name], _listed(dims)] for s, dims in g.columns] for g in layout.groups]
                 for layout in layouts
             ],
             "chunks": chunks,
@@ -89,7 +89,7 @@ def check_columns(specs: Sequence[ColumnSpec]) -> None:
     """Raise `ValueError` unless a footer can describe these columns."""
     for spec in specs:
         try:
-            _column(_unpack(_pack(_column_entry(spec))))
+            _column(unpack(pack(_column_entry(spec))))
         except (TypeError, ValueError, OverflowError, SchemaError) as error:
             raise ValueError(f"A Record file cannot hold column {spec.name!r}: {error}") from None
 
@@ -104,12 +104,17 @@ def read_footer(file: File) -> Footer:
     if start < _HEADER.size or crc32c(content := file.read(start, size)) != checksum:
         raise CorruptRecordError("the footer does not match its checksum", offset=max(start, 0))
     try:
-        footer = _unpack(content)
-        columns, layouts = _description(_pack([footer["columns"], footer["layouts"]]))
+        footer = unpack(content)
+        columns, layouts = _description(pack([footer["columns"], footer["layouts"]]))
         return Footer(columns, list(_chunks(footer["chunks"], layouts, start)))
     except (TypeError, ValueError, LookupError, OverflowError, SchemaError) as error:
         cause = f"{error} is absent" if isinstance(error, KeyError) else error
         raise CorruptRecordError(f"the footer is malformed: {cause}", offset=start) from None
+
+
+def _needs_version_2(spec: ColumnSpec) -> bool:
+    fills_sequences = spec.ragged_rank > 0 and spec.item_default is not None
+    return spec.nullable or spec.dtype.kind in "OMm" or fills_sequences
 
 
 def _check_header(file: File) -> None:
@@ -132,7 +137,7 @@ def _check_header(file: File) -> None:
 @lru_cache(maxsize=64)
 def _description(packed: bytes) -> tuple[tuple[ColumnSpec, ...], list[Layout]]:
     """Files that are alike share their layouts, so that their rows can be read in one go."""
-    entries, layouts = _unpack(packed)
+    entries, layouts = unpack(packed)
     columns = tuple(map(_column, _list(entries)))
     if not columns or len({spec.name for spec in columns}) < len(columns):
         raise ValueError("there must be columns, each with a name of its own")
@@ -143,21 +148,27 @@ def _column_entry(spec: ColumnSpec) -> dict[str, Any]:
     return {
         "name": spec.name,
         "type": type_name(spec.dtype),
-        "shape": spec.shape,
+        "shape": _listed(spec.shape),
         "ragged_rank": spec.ragged_rank,
         "sparse": spec.sparse,
         "default": spec.default,
+        **({"nullable": True} if spec.nullable else {}),
     }
+
+
+def _listed(dims: Dims) -> list[int] | None:
+    return None if dims is None else list(dims)
 
 
 def _column(entry: Any) -> ColumnSpec:
     name, kind, sparse = entry["name"], entry["type"], entry["sparse"]
     shape = _dims(entry["shape"], 2**63 - 1 if sparse else _MOST_SIZE)
     rank = _number(entry["ragged_rank"], 0, MOST_RAGGED_RANK, "a ragged rank")
-    if kind not in _TYPES:
+    if not isinstance(kind, str) or type_name(to_dtype(kind)) != kind:
         raise ValueError(f"{kind!r} is not the name of a type")
     schema, written_out = Schema(), None if shape is None else (-1,) * rank + shape
-    schema.add_column(name, kind, written_out, ragged_rank=rank, sparse=sparse)
+    nullable = entry.get("nullable", False)
+    schema.add_column(name, kind, written_out, ragged_rank=rank, sparse=sparse, nullable=nullable)
     spec = replace(schema[name], default=entry["default"])
     if spec.default is not None:
         # With its shape, a default of one number could be made to fill any amount of memory.
@@ -231,25 +242,3 @@ def _list(value: Any) -> list[Any]:
     if not isinstance(value, list):
         raise TypeError(f"expected an array, found {value!r:.40}")
     return value
-
-
-def _pack(value: Any) -> bytes:
-    packed: bytes = msgpack.packb(value, default=_plain, unicode_errors="surrogatepass")
-    return packed
-
-
-def _plain(value: Any) -> Any:
-    if not isinstance(value, np.ndarray | np.generic):
-        raise TypeError(f"a default must be numbers, text or bytes, not {type(value).__name__}")
-    return value.tolist()
-
-
-def _unpack(content: bytes) -> Any:
-    # msgpack allocates an array when it reads its length. Skipping first proves that it is there.
-    unpacker = msgpack.Unpacker(max_buffer_size=len(content) or 1)
-    unpacker.feed(content)
-    try:
-        unpacker.skip()
-    except msgpack.OutOfData:
-        raise ValueError("it ends inside a value") from None
-    return msgpack.unpackb(content, unicode_errors="surrogatepass")

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ....schema import arrays, ragged
+from ....schema import arrays, dtype, ragged
 from ....schema.column import ColumnSpec, conform, mismatch
 from ....schema.errors import CorruptRecordError, SchemaError
 from ....schema.types import Array
@@ -49,7 +49,7 @@ class RecordFormat(Format):
                 column=min(names ^ self.expected),
             )
         for spec in self.specs:
-            if spec.name not in names and spec.default is None:
+            if spec.name not in names and not spec.takes_none:
                 message = f"there is no such column; the columns are {sorted(names)}"
                 raise SchemaError(message, column=spec.name)
         return footer.chunks
@@ -145,7 +145,7 @@ def _damage(found: segments.Found, names: list[str]) -> Iterator[Fault]:
 
 def _converted(column: Column, spec: ColumnSpec, faults: list[Fault]) -> Column:
     """A column that was written under another schema. Cells that do not fit go to `faults`."""
-    if not isinstance(column, list):
+    if not isinstance(column, list) and spec.dtype != dtype.object_:
         try:
             cast: Column = ragged.map_values(column, lambda v: arrays.cast_exactly(v, spec.dtype))
         except ValueError:

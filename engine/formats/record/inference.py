@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -11,25 +11,28 @@ from typing import Any
 import numpy as np
 
 from ....schema import arrays, dtype, ragged
-from ....schema.column import ColumnSpec, describe, mismatch, spec_of
+from ....schema.column import ColumnSpec, mismatch, spec_of
 from ....schema.errors import SchemaError
 from ....schema.ragged import Ragged
 from ...blocks import columns as column_math
 from ...blocks.block import Block
+from ...blocks.cells import Intake
+from ...operators.base import Operator
+from ...operators.freedom import intakes_of
 from ...operators.rowwise import cell_faults
 from .layout import Dims
 
 # An empty list has no type, so rows are held back, up to this size, until a value comes.
 _MOST_HELD_BYTES = 1 << 26
+_ONE_TYPE = 'in a file, all cells of a column have one type, unless validate() declares it "object"'
 
 
-def typed(
-    blocks: Iterable[Block], names: Sequence[str], declared: Mapping[str, ColumnSpec]
-) -> tuple[list[ColumnSpec], Iterator[Block]]:
+def typed(blocks: Iterable[Block], source: Operator) -> tuple[list[ColumnSpec], Iterator[Block]]:
     """Each column's declaration or else its first value's type, and the blocks, held to those.
 
     An inferred column takes any shape. No value is cast, and the first failed row raises.
     """
+    names, declared = source.columns, source.declared
     rest, held, nbytes = iter(blocks), [], 0
     found = {name: declared[name] for name in names if name in declared}
     while len(found) < len(names) and nbytes < _MOST_HELD_BYTES:
@@ -45,7 +48,7 @@ def typed(
     for name in [name for name in names if name not in found]:
         cell = column_math.cell_at(held[0].columns[name], 0) if held else np.empty(0)
         found[name] = _spec_of(name, cell)
-    specs = [found[name] for name in names]
+    specs = [found[name] if name in declared else _widened(found[name], source) for name in names]
     return specs, _checked(chain(held, rest), specs)
 
 
@@ -64,15 +67,20 @@ def raise_first_fault(block: Block) -> None:
 def _has_values(cell: Any) -> bool:
     while isinstance(cell, Ragged):
         cell = cell.values
-    return not isinstance(cell, np.ndarray) or cell.size > 0 or cell.dtype != dtype.float64
+    if not isinstance(cell, np.ndarray):
+        return cell is not None
+    return cell.size > 0 or cell.dtype != dtype.float64
 
 
 def _spec_of(name: str, cell: Any) -> ColumnSpec:
     spec = spec_of(name, cell)
-    if spec.dtype.kind not in "biufSU":
-        message = f"a file holds numbers, text and bytes, not {describe(cell)}; map it to those"
-        raise SchemaError(message, column=name)
-    return spec if spec.sparse else replace(spec, shape=None)
+    return spec if spec.sparse or spec.dtype == dtype.object_ else replace(spec, shape=None)
+
+
+def _widened(spec: ColumnSpec, source: Operator) -> ColumnSpec:
+    """A later cell may be None, if functions made the column from a nullable one."""
+    is_nullable = intakes_of(source).get(spec.name, Intake()).nullable
+    return replace(spec, nullable=is_nullable and spec.dtype != dtype.object_)
 
 
 def _checked(blocks: Iterable[Block], specs: Sequence[ColumnSpec]) -> Iterator[Block]:
@@ -95,12 +103,12 @@ def _checked(blocks: Iterable[Block], specs: Sequence[ColumnSpec]) -> Iterator[B
 
 
 def _typed_if_empty(cell: Any, spec: ColumnSpec) -> Any:
-    if _has_values(cell):
+    if cell is None or _has_values(cell):
         return cell
     return ragged.map_values(cell, lambda values: arrays.empty(values.shape, spec.dtype))
 
 
 def _unlike(cell: Any, spec: ColumnSpec) -> SchemaError | None:
     if error := mismatch(cell, spec):
-        error.args = (f"{error.args[0]}; in a file, all cells of a column have one type",)
+        error.args = (f"{error.args[0]}; {_ONE_TYPE}",)
     return error

@@ -33,7 +33,12 @@ class Stored(NamedTuple):
 
     @property
     def has_strings(self) -> bool:
-        return self.spec.dtype.kind in "SU"
+        return self.spec.dtype.kind in "SUO"
+
+    @property
+    def has_nulls(self) -> bool:
+        """Whether it ends with a stream of nulls. To an object column, None is just a value."""
+        return self.spec.nullable and self.spec.dtype.kind != "O"
 
     @property
     def widths(self) -> list[int]:
@@ -41,16 +46,21 @@ class Stored(NamedTuple):
         spec, dims = self
         widths = [VARIABLE] * self.nesting
         if spec.sparse:
-            return [*widths, VARIABLE if spec.ragged_rank else LENGTH.itemsize, VARIABLE, VARIABLE]
+            widths += [VARIABLE if spec.ragged_rank else LENGTH.itemsize, VARIABLE, VARIABLE]
+            return widths + [VARIABLE] * self.has_nulls
         widths.append(VARIABLE if dims is None else dims.count(-1) * LENGTH.itemsize)
         item = LENGTH.itemsize if self.has_strings else spec.dtype.itemsize
         widths.append(VARIABLE if dims is None or -1 in dims else math.prod(dims) * item)
-        return widths + [VARIABLE] * self.has_strings
+        return widths + [VARIABLE] * (self.has_strings + self.has_nulls)
 
     def fits(self, spec: ColumnSpec) -> bool:
         """Whether every cell that is stored so is sure to fit `spec`."""
         own, dims = self
         if (own.dtype, own.ragged_rank, own.sparse) != (spec.dtype, spec.ragged_rank, spec.sparse):
+            return False
+        if own.nullable and spec.default != own.default:
+            return False
+        if self.has_nulls and not spec.nullable:
             return False
         if spec.sparse:
             return own.shape == spec.shape

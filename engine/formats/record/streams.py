@@ -7,19 +7,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ....schema import dtype, offsets, ragged
-from ....schema.column import ColumnSpec
+from ....schema import arrays, dtype, offsets, ragged
+from ....schema.column import ColumnSpec, conform, is_or_holds_null
 from ....schema.ragged import Ragged
 from ....schema.sparse import Sparse
-from ....schema.types import Array, DType, Text
+from ....schema.types import Array, DType, Objects, Text
 from ...blocks import columns as column_math
 from ...blocks.columns import Column
 from ...kernels import pages
+from . import packing
 from .layout import INDEX, LENGTH, Dims, Stored
 
 # The bytes of some rows and, unless the stream has a fixed width, where each row starts.
@@ -28,6 +30,11 @@ Unpacked: TypeAlias = "tuple[Array, Array | None]"
 
 def encode(column: Column, spec: ColumnSpec) -> list[Ragged]:
     """The streams of a column whose cells fit `spec`."""
+    if spec.dtype == dtype.object_:
+        packed = arrays.as_array(packing.pack_cells(column))
+        return encode(packed, ColumnSpec(spec.name, dtype.bytes, ()))
+    if spec.nullable:
+        return _encode_nullable(column, replace(spec, nullable=False))
     if isinstance(column, list):
         return _encode_cells(column, spec)
     values: Any = column
@@ -53,10 +60,9 @@ def encode(column: Column, spec: ColumnSpec) -> list[Ragged]:
     strings = values.ravel().tolist()
     if spec.dtype == dtype.string:
         strings = [text.encode("utf-8", "surrogatepass") for text in strings]
-    sizes = np.fromiter(map(len, strings), np.int64, len(strings))
-    joined = np.frombuffer(b"".join(strings), np.uint8)
-    content = ragged.trusted(joined, offsets.from_lengths(sizes)[bounds])
-    return [*streams, _stream(sizes, LENGTH, bounds), content]
+    joined = _joined(strings)
+    content = ragged.trusted(joined.values, joined.offsets[bounds])
+    return [*streams, _stream(joined.lengths, LENGTH, bounds), content]
 
 
 def common_dims(shapes: Ragged) -> Dims:
@@ -81,7 +87,52 @@ def decode(streams: Sequence[Unpacked], stored: Stored, rows: int) -> Column:
     column = (_sparse if spec.sparse else _dense)(streams[nesting:], stored, rows)
     for stream in reversed(streams[:nesting]):
         column = _nested(column, *_items(stream, LENGTH, rows))
-    return column
+    if spec.dtype == dtype.object_:
+        return packing.unpack_cells(np.asarray(column).tolist())
+    return (
+        _with_nulls(column, *_items(streams[-1], dtype.uint8, rows)) if stored.has_nulls else column
+    )
+
+
+def _encode_nullable(column: Column, spec: ColumnSpec) -> list[Ragged]:
+    """A cell that is or holds a null goes into the last stream. The others get a filler for it."""
+    nulls = [b""] * len(column)
+    if isinstance(column, list | Objects):
+        column, filler = list(column_math.views(column)), _filler(spec)
+        for row, cell in enumerate(column):
+            if is_or_holds_null(cell):
+                nulls[row], column[row] = packing.pack(cell), filler
+    return [*encode(column, spec), _joined(nulls)]
+
+
+def _filler(spec: ColumnSpec) -> Any:
+    if spec.ragged_rank:
+        return conform([], spec)
+    shape = tuple(max(size, 0) for size in spec.shape or ())
+    return (
+        Sparse(np.empty(0, spec.dtype), [], shape)
+        if spec.sparse
+        else arrays.empty(shape, spec.dtype)
+    )
+
+
+def _with_nulls(column: Column, content: Array, bounds: Array) -> Column:
+    if not len(content):
+        return column
+    rows, cells = np.flatnonzero(np.diff(bounds)), list(column_math.views(column))
+    packed = pages.strings(content, np.append(bounds[rows], bounds[-1]), False).tolist()
+    for row, cell in zip(
+        rows.tolist(), column_math.views(packing.unpack_cells(packed)), strict=True
+    ):
+        if not is_or_holds_null(cell):
+            raise ValueError("the stream of nulls holds a value without one")
+        cells[row] = None if cell.item() is None else cell
+    return cells
+
+
+def _joined(strings: Sequence[bytes]) -> Ragged:
+    sizes = np.fromiter(map(len, strings), np.int64, len(strings))
+    return ragged.trusted(np.frombuffer(b"".join(strings), np.uint8), offsets.from_lengths(sizes))
 
 
 def _encode_cells(cells: list[Any], spec: ColumnSpec) -> list[Ragged]:
@@ -178,9 +229,9 @@ def _sparse(streams: Sequence[Unpacked], stored: Stored, rows: int) -> Column:
 
 def _nested(column: Column, lengths: Array, bounds: Array) -> Column:
     """Cut each cell into sub-sequences: row `i` has `lengths[bounds[i]:bounds[i + 1]]`."""
-    column, ends = column_math.as_ragged(column), offsets.from_lengths(lengths)
-    if isinstance(column, Ragged):
-        _same(ends[bounds], column.offsets)
-        return ragged.trusted(ragged.trusted(column.values, ends), bounds)
+    whole, ends = column_math.as_ragged(column), offsets.from_lengths(lengths)
+    if whole is not None:
+        _same(ends[bounds], whole.offsets)
+        return ragged.trusted(ragged.trusted(whole.values, ends), bounds)
     spans = zip(column, pairwise(bounds.tolist()), strict=True)
     return [Ragged(cell, ends[start : stop + 1] - ends[start]) for cell, (start, stop) in spans]

@@ -53,6 +53,12 @@ class Batching(Operator):
         return frozenset(self.ragged).union(declared)
 
     @cached_property
+    def nullable(self) -> frozenset[str]:
+        """The columns in which a list may hold None, though they are no object columns."""
+        specs = self.row_specs.items()
+        return frozenset(name for name, spec in specs if spec.nullable and spec.dtype.kind != "O")
+
+    @cached_property
     def stackers(self) -> Mapping[str, Stacker]:
         pads = self.pads or {}
         if self.pads == {}:
@@ -62,7 +68,7 @@ class Batching(Operator):
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
         return {
-            name: self.stackers[name].spec(replace(spec, default=None, rank=None))
+            name: self.stackers[name].spec(replace(spec, default=None, rank=None, nullable=False))
             for name, spec in self.row_specs.items()
             if name in self.stackers
         }
@@ -93,7 +99,7 @@ class Batching(Operator):
             name: how._replace(free_sizes=free_sizes) if isinstance(how, Pad) else how
             for name, how in self.stackers.items()
         }
-        return context.work(self._stack, rows, args=(offsets, ordinals, stackers))
+        return context.work(self._stack, rows, args=(offsets, ordinals, stackers, self.nullable))
 
     def deliver(self, groups: Iterable[Groups], context: PassContext) -> Stream:
         """Stack the batches a few at a time, since padding can make them far larger."""

@@ -15,12 +15,12 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
 from ....schema.types import Array
 from ...blocks import columns as column_math
+from ...blocks.batches import batch_length, items_of
 from ...blocks.block import Block
 from ...runtime.context import PassContext
 from ...runtime.task import Place, Stage
 from ...runtime.work import Work
 from ..rowwise import RowWise
-from .unbatch import batch_length
 
 
 class RankSlice(NamedTuple):
@@ -101,4 +101,4 @@ def _slice_batches(rank_slice: RankSlice, block: Block, ordinals: Array) -> Bloc
 def _rows_of(batch: Any, rows: Array) -> Any:
     if isinstance(batch, dict):
         return {key: _rows_of(value, rows) for key, value in batch.items()}
-    return batch[rows]
+    return column_math.take(items_of(batch), rows)

@@ -14,6 +14,7 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import PipelineError, SchemaError
 from ....schema.types import Array
 from ...blocks import cells
+from ...blocks.batches import column_from
 from ...blocks.block import Block
 from ...blocks.columns import Column
 from ...runtime.context import DrawSite, PassContext
@@ -21,11 +22,11 @@ from ...runtime.control import current_control
 from ...runtime.draws import RowScope
 from ...runtime.task import Stage, Workers
 from ...runtime.work import Work
+from ..freedom import after_function
 from ..map import placed
 from ..user_code import bad_value, user_error
 from .batch import Batch, BatchInfo
 from .stacking import Stack, Stacker, stack
-from .unbatch import batch_length, items_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,12 +55,18 @@ class MappedBatch(Batch):
         return {name: spec for name, spec in self.source.declared.items() if name not in changed}
 
     @cached_property
+    def intakes(self) -> Mapping[str, cells.Intake]:
+        return after_function(self.source, self.reads, self.writes)
+
+    @cached_property
     def varies(self) -> bool:
         return True
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
-        function = _Collate(self.function, self.reads, self.writes, self.stackers)
+        function = _Collate(
+            self.function, self.reads, self.writes, self.stackers, self.intakes, self.nullable
+        )
         return (Stage(self.name, function, self.workers),)
 
     def check(self) -> None:
@@ -95,6 +102,8 @@ class _Collate:
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     stackers: Mapping[str, Stacker]
+    intakes: Mapping[str, cells.Intake]
+    nullable: frozenset[str]
 
     def __call__(
         self, block: Block, offsets: Array, ordinals: Array, numbers: Array, epoch: int, key: int
@@ -124,7 +133,7 @@ class _Collate:
             return Block.failed(self.stackers, rows.fault(0, error, ordinals[0]).error)
         whole = np.array([0, len(mapped)])
         others = {name: how for name, how in self.stackers.items() if name not in finished}
-        stacked = stack(mapped, whole, np.resize(ordinals, len(mapped)), others)
+        stacked = stack(mapped, whole, np.resize(ordinals, len(mapped)), others, self.nullable)
         columns = {**stacked.columns, **finished}
         return Block({name: columns[name] for name in self.stackers}, 1, stacked.faults)
 
@@ -142,7 +151,9 @@ class _Collate:
 
     def _mapped(self, rows: Block, results: Mapping[str, Any]) -> Block:
         columns = {name: kept for name, kept in rows.columns.items() if name not in self.reads}
-        columns |= {name: _column(values, name) for name, values in results.items()}
+        columns |= {
+            name: _column(values, name, self.intakes.get(name)) for name, values in results.items()
+        }
         lengths = {name: len(column) for name, column in columns.items()}
         length = max(lengths.values())
         if min(lengths.values()) < max(length, 1):
@@ -168,13 +179,9 @@ def _wraps(result: list[Any], size: int) -> bool:
     return isinstance(result[0], list) or (is_array and size > 1)
 
 
-def _column(values: Any, name: str) -> Column:
+def _column(values: Any, name: str, intake: cells.Intake | None = None) -> Column:
     try:
-        if isinstance(values, list | tuple):
-            return cells.column_of(values, name)
-        batch = cells.import_cell(values)
-        batch_length({name: batch})
-        return items_of(batch)
+        return column_from(values, name, intake)
     except Exception as error:
         failure = bad_value(error)
         failure.column = name

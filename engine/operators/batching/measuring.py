@@ -11,8 +11,6 @@ import numpy as np
 
 from ....schema.column import describe
 from ....schema.errors import SchemaError
-from ....schema.ragged import Ragged
-from ....schema.sparse import Sparse
 from ....schema.types import Array
 from ...blocks import cells
 from ...blocks import columns as column_math
@@ -97,19 +95,12 @@ class Measuring(Batching):
 def lengths_of(piece: Piece, name: str, advice: str) -> tuple[Array, list[Fault]]:
     """The first dimension of a column's cells, and a fault for each row whose cell has none."""
     block, column = piece.block, piece.block.columns[name]
-    if isinstance(column, Ragged):
-        return column.lengths, []
-    if isinstance(column, np.ndarray) and column.ndim > 1:
-        return np.full(len(block), column.shape[1], np.int64), []
-    lengths, faults = np.zeros(len(block), np.int64), []
-    for row, cell in enumerate(column_math.views(column)):
-        if isinstance(cell, dict) or len(cell.shape) <= isinstance(cell, Sparse):
-            problem = f"expected a sequence, found {describe(cell)}; {advice}"
-            error = SchemaError(problem, column=name)
-            faults.append(block.fault(row, error, piece.start + row))
-        else:
-            lengths[row] = len(cell)
-    return lengths, faults
+    lengths, faults = column_math.lengths(column), []
+    for row in np.flatnonzero(lengths == column_math.NO_LENGTH).tolist():
+        problem = f"expected a sequence, found {describe(column_math.cell_at(column, row))}"
+        error = SchemaError(f"{problem}; {advice}", column=name)
+        faults.append(block.fault(row, error, piece.start + row))
+    return lengths.clip(0), faults
 
 
 def non_scalars(column: Column) -> list[tuple[int, str]]:

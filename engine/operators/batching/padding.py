@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....schema import dtype
 from ....schema import offsets as offset_math
 from ....schema.column import ColumnSpec, describe
 from ....schema.ragged import Ragged, Values, value_type
@@ -15,7 +16,7 @@ from ....schema.types import Array
 from ...blocks import columns as column_math
 from ...blocks.columns import Cell, Column
 from .scattering import filled, in_rows_of, scatter
-from .stacking import Stack, UnlikeCells, with_typed_empties
+from .stacking import Stack, UnlikeCells, as_objects, with_typed_empties
 
 # A free size that says: this batch is from the last bucket, which has no upper boundary.
 UNBOUNDED = -1
@@ -32,17 +33,18 @@ class Pad(NamedTuple):
     def all_at_once(self, column: Column, offsets: Array) -> Column | None:
         if self.shape is None and self.value is None and isinstance(column, np.ndarray | Sparse):
             return Stack().all_at_once(column, offsets)
-        column = column_math.as_ragged(column)
-        if not isinstance(column, Ragged) or not isinstance(column.values, np.ndarray):
+        if (sequences := column_math.ragged_array(column)) is None:
             return None
         try:
-            return self._sequences(column, offsets)
+            return self._sequences(sequences, offsets)
         except ValueError:
             return None  # Each batch will find the error for itself.
 
     def one(self, column: Column, number: int) -> Cell:
         if isinstance(column, list):
             cells = with_typed_empties(column)
+            if self.shape is None and (listed := as_objects(cells)) is not None:
+                return listed
             for row, cell in enumerate(cells):
                 if _form(cell) != _form(cells[0]):
                     found = f"{describe(cells[0])} and {describe(cell)}"
@@ -52,13 +54,13 @@ class Pad(NamedTuple):
             if isinstance(cells[0], np.ndarray):
                 return self._arrays(cells, number)
             joined = Stack().one(cells)
-            assert not isinstance(joined, dict)
+            assert joined is not None and not isinstance(joined, dict)
             column = joined
         padded: Cell = _resized(column, self._dimensions(_extent(column), number), self.value)
         return padded
 
     def spec(self, spec: ColumnSpec) -> ColumnSpec:
-        if spec.sparse:
+        if spec.sparse or spec.dtype == dtype.object_:
             return Stack().spec(spec)
         if self.shape is not None:
             return ColumnSpec(spec.name, spec.dtype, (-1, *(size or -1 for size in self.shape)))

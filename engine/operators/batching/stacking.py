@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ....schema import arrays, ragged
-from ....schema.column import ColumnSpec, describe
+from ....schema import arrays, dtype, objects, ragged
+from ....schema.column import ColumnSpec, describe, is_or_holds_null
 from ....schema.errors import SchemaError
 from ....schema.ragged import Ragged, value_type
 from ....schema.sparse import Sparse
-from ....schema.types import Array
+from ....schema.types import Array, Objects
 from ...blocks import columns as column_math
 from ...blocks.block import Block, Fault, placeholders
 from ...blocks.columns import Cell, Column
+
+_NULL_IN_BATCH = (
+    "a batch cannot hold None; fill the nulls with defaults= on the source or a default in its "
+    "schema, or filter or map them away"
+)
 
 
 class Stacker(Protocol):
@@ -48,6 +53,8 @@ class Stack(NamedTuple):
         return _stack_cells(column, self.is_ragged)
 
     def spec(self, spec: ColumnSpec) -> ColumnSpec:
+        if spec.dtype == dtype.object_:
+            return spec
         if spec.ragged_rank or spec.sparse:
             return replace(spec, ragged_rank=spec.ragged_rank + 1)
         if self.is_ragged:
@@ -55,16 +62,25 @@ class Stack(NamedTuple):
         return replace(spec, shape=None if spec.shape is None else (-1, *spec.shape))
 
 
-def stack(block: Block, offsets: Array, ordinals: Array, stackers: Mapping[str, Stacker]) -> Block:
+def stack(
+    block: Block,
+    offsets: Array,
+    ordinals: Array,
+    stackers: Mapping[str, Stacker],
+    nullable: Collection[str] = (),
+) -> Block:
     """One row for each run of rows between neighbouring `offsets`.
 
-    A failed row fails its batch. `ordinals` name the input's rows in errors.
+    A failed row fails its batch. `ordinals` name the input's rows in errors. In the `nullable`
+    columns, an object is a list that holds a null, and so cannot be stacked.
     """
     faults = _batch_faults(block, offsets)
     failed = {(fault.row, fault.column) for fault in faults}
     columns = {}
     for name, stacker in stackers.items():
         column = block.columns[name]
+        if name in nullable and isinstance(column, list | Objects):
+            column = [None if is_or_holds_null(c) else c for c in column_math.views(column)]
         batches = stacker.all_at_once(column, offsets)
         if batches is None:
             batches = [placeholders(1)] * (len(offsets) - 1)
@@ -102,6 +118,8 @@ def _stack_cells(column: Column, is_ragged: bool) -> Cell:
         batch: Cell = column_math.cell_at(whole, 0)
         return batch
     cells = with_typed_empties(list(column_math.views(column)))
+    if not is_ragged and (listed := as_objects(cells)) is not None:
+        return listed
     first = cells[0]
     for row, cell in enumerate(cells):
         if _form(cell, is_ragged) != _form(first, is_ragged):
@@ -117,8 +135,26 @@ def _stack_cells(column: Column, is_ragged: bool) -> Cell:
     return Ragged(ragged.join(cells), np.cumsum([0, *map(len, cells)]))
 
 
+def as_objects(cells: list[Any]) -> Cell:
+    """The batch of cells among which are objects: a list of their plain values. Otherwise None."""
+    if not any(isinstance(cell, Objects) for cell in cells):
+        return None
+    if all(isinstance(cell, Objects) and cell.shape == cells[0].shape for cell in cells):
+        return arrays.concatenate([cell[None] for cell in cells])
+    try:
+        return objects.array_of([objects.plain(cell, objects.DEEPEST + 1) for cell in cells])
+    except TypeError as error:
+        raise ValueError(str(error)) from None
+
+
 def with_typed_empties(cells: list[Any]) -> list[Any]:
-    """Give empty lists, which NumPy calls float64, the type and item shape of the other cells."""
+    """Give empty lists, which NumPy calls float64, the type and item shape of the other cells.
+
+    Raises `UnlikeCells` for a null.
+    """
+    for row, cell in enumerate(cells):
+        if cell is None:
+            raise UnlikeCells(row, _NULL_IN_BATCH)
 
     def is_empty_list(cell: Any) -> bool:
         return isinstance(cell, np.ndarray) and cell.shape == (0,) and cell.dtype == np.float64
@@ -132,15 +168,15 @@ def with_typed_empties(cells: list[Any]) -> list[Any]:
 def _all_at_once(column: Column, offsets: Array, is_ragged: bool) -> Column | None:
     if isinstance(column, list):
         return None
-    if is_ragged and isinstance(column, np.ndarray):
-        if column.ndim == 1:
-            return None
-        column = column_math.as_ragged(column)
-    elif not is_ragged and isinstance(column, Ragged) and isinstance(column.values, np.ndarray):
-        lengths = column.lengths
+    if isinstance(column, np.ndarray):
+        if is_ragged:
+            nested = column_math.as_ragged(column)
+            return None if nested is None else ragged.trusted(nested, offsets)
+    elif not is_ragged and (nested := column_math.ragged_array(column)) is not None:
+        lengths = nested.lengths
         if (lengths != lengths[0]).any():
             return None
-        column = column.values.reshape(len(column), int(lengths[0]), *column.values.shape[1:])
+        column = nested.values.reshape(len(nested), int(lengths[0]), *nested.values.shape[1:])
     assert not isinstance(column, list)
     count, size = len(offsets) - 1, int(offsets[1])
     is_even = count * size == len(column) and (count < 3 or (np.diff(offsets) == size).all())

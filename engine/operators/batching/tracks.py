@@ -106,12 +106,11 @@ class _Placement(NamedTuple):
         return column
 
     def all_at_once(self, column: Column, value: Any) -> Column | None:
-        column = column_math.as_ragged(column)
-        if not isinstance(column, Ragged):
+        if (sequences := column_math.as_ragged(column)) is None:
             return None
-        starts = column.offsets[self.segments.rows] + self.segments.starts
+        starts = sequences.offsets[self.segments.rows] + self.segments.starts
         try:
-            return self.spread(column.values, starts, value)
+            return self.spread(sequences.values, starts, value)
         except ValueError:
             return None  # Each pack will find the error for itself.
 

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from ....schema import offsets as offset_math
-from ....schema.column import ColumnSpec, describe
+from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
-from ....schema.ragged import Ragged
-from ....schema.sparse import Sparse
 from ....schema.types import Array
 from ...blocks import columns as column_math
+from ...blocks.batches import batch_length, items_of
 from ...blocks.block import Block, Origin
-from ...blocks.columns import Column
 from ...runtime.context import PassContext
 from ..base import ENDLESS, After, Operator, Piece, State, Stream
 from ..feed import Feed
@@ -43,24 +40,9 @@ class Unbatch(Operator):
             done = 0
 
 
-def batch_length(cells: Mapping[Any, Any]) -> int:
-    """The first dimension, which all the cells of a batch must share."""
-    lengths = {}
-    for name, cell in cells.items():
-        if isinstance(cell, dict):
-            lengths[name] = batch_length(cell)
-        elif len(cell.shape) <= isinstance(cell, Sparse):
-            raise SchemaError(f"expected a batch, found {describe(cell)}", column=str(name))
-        else:
-            lengths[name] = len(cell)
-    if len(set(lengths.values())) != 1:
-        raise SchemaError(f"the columns of a batch must be equally long, but are {lengths}")
-    return lengths.popitem()[1]
-
-
 def _all_at_once(block: Block) -> tuple[Block, Array] | None:
     columns = {name: column_math.as_ragged(column) for name, column in block.columns.items()}
-    nested = [column for column in columns.values() if isinstance(column, Ragged)]
+    nested = [column for column in columns.values() if column is not None]
     if block.faults or not nested or len(nested) < len(columns):
         return None
     offsets = nested[0].offsets
@@ -76,27 +58,19 @@ def _one_by_one(piece: Piece) -> tuple[Block, Array]:
     block, parts = piece.block, []
     errors = {fault.row: fault.error for fault in reversed(block.faults)}
     for row in range(len(block)):
-        cells = {name: column_math.cell_at(column, row) for name, column in block.columns.items()}
+        batch = {name: column_math.cell_at(column, row) for name, column in block.columns.items()}
         try:
             if row not in errors:
-                length = batch_length(cells)
+                length = batch_length(batch)
                 origin = block.origin and Origin(*(p[[row] * length] for p in block.origin))
                 parts.append(
-                    Block({n: items_of(c) for n, c in cells.items()}, length, origin=origin)
+                    Block({n: items_of(c) for n, c in batch.items()}, length, origin=origin)
                 )
         except SchemaError as error:
             errors[row] = block.fault(row, error, piece.start + row).error
         if row in errors:
             parts.append(Block.failed(block.columns, errors[row]))
     return Block.concat(parts), offset_math.from_lengths([len(part) for part in parts])
-
-
-def items_of(batch: Any) -> Column:
-    if isinstance(batch, dict):
-        values = zip(*(column_math.views(items_of(value)) for value in batch.values()), strict=True)
-        return [dict(zip(batch, row, strict=True)) for row in values]
-    column: Column = batch
-    return column
 
 
 def _state(after: After, offsets: Array, skipped: int, rows: int) -> State:

@@ -12,7 +12,7 @@ import numpy as np
 from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
 from ....schema.ragged import value_type
-from ....schema.types import Array, type_name
+from ....schema.types import Array, Objects, type_name
 from ...blocks import columns as column_math
 from ...blocks.block import Block
 from ...runtime.context import PassContext
@@ -89,6 +89,8 @@ def _admit(
 
 def _form(cell: Any) -> str | None:
     """A cell's type and rank, unless it is empty and so says little."""
+    if cell is None or isinstance(cell, Objects):
+        return None
     if isinstance(cell, dict):
         return "dicts"
     return None if 0 in cell.shape else f"{type_name(value_type(cell))} of rank {len(cell.shape)}"

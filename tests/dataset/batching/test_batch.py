@@ -141,7 +141,7 @@ def test_an_array_that_is_named_in_pad_info_is_still_padded():
     ("result", "words"),
     [
         (([1, 2], [3, 4]), "a column for each of ['x'], but gave 2"),
-        (None, "NoneType"),
+        (None, "found None"),
         (5, "expected a batch"),
         (([],), "not empty"),
         (([[1], [1, 2]],), "equal types and shapes"),

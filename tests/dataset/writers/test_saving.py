@@ -85,8 +85,6 @@ def test_batches_of_every_kind_of_column_are_saved(tmp_path):
     [
         (of_cells(1, 2, 2.5), "record", r"row 2, column 'x'.*found float64.*one type"),
         (of_cells(1, {"a": 1}), "record", r"row 1, column 'x'.*dict"),
-        (of_cells({"a": 1}), "record", r"column 'x'.*dict"),
-        (of_cells(np.datetime64("2020")), "record", r"column 'x'.*datetime"),
         (of_cells(0.5, 0.1), "tfrecord", r"row 1, column 'x'.*32 bits"),
         (indexed(9).map(lambda x: 1 // (int(x) - 8)), "record", "row 8.*ZeroDivisionError"),
         (indexed(2).repeat(), "record", "endless"),

@@ -8,9 +8,9 @@ import numpy as np
 
 import feedline.dataset as ds
 
-GOLDEN = SimpleNamespace(
-    **runpy.run_path(str(Path(__file__).parents[4] / "testdata/record/write.py"))
-)
+SCRIPTS = Path(__file__).parents[4] / "testdata/record"
+GOLDEN = SimpleNamespace(**runpy.run_path(str(SCRIPTS / "write.py")))
+GOLDEN_2 = SimpleNamespace(**runpy.run_path(str(SCRIPTS / "write_version_2.py")))
 
 
 def schema_with(**columns):
@@ -40,8 +40,8 @@ def rows_of(data):
 def exact(value):
     if isinstance(value, dict):
         return {name: exact(cell) for name, cell in value.items()}
-    if isinstance(value, list):
-        return list(map(exact, value))
+    if isinstance(value, list | tuple):
+        return type(value)(map(exact, value))
     if isinstance(value, ds.Ragged):
         return "ragged", value.offsets.tolist(), exact(value.values)
     if isinstance(value, ds.Sparse):
@@ -52,6 +52,8 @@ def exact(value):
             value.indices.tolist(),
             exact(value.data),
         )
+    if value is None or isinstance(value, int):
+        return type(value), value
     value = np.asarray(value)
     if value.dtype.kind in "OU":
         return value.shape, value.ravel().tolist()

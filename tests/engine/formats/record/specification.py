@@ -3,8 +3,11 @@
 It reads files to show that the page is right, and builds wrong ones that have right checksums.
 """
 
+import datetime
+import decimal
 import math
 import struct
+import uuid
 import zlib
 from itertools import accumulate, pairwise
 
@@ -19,7 +22,7 @@ MAGIC = bytes.fromhex("89 46 45 45 44 0D 0A 1A")
 
 def take_apart(content):
     """The footer, and for each chunk and group the payloads of its pages."""
-    assert content[:16] == header(1)
+    assert content[:16] in (header(1), header(2))
     size, checksum, magic = struct.unpack("<II8s", content[-16:])
     packed = content[-16 - size : -16]
     assert (magic, checksum) == (MAGIC, crc32c(packed))
@@ -93,12 +96,20 @@ def group_widths(footer, group):
 
 def widths_of(column, dims):
     """None marks a variable stream."""
+    return _value_widths(column, dims) + [None] * _has_nulls(column)
+
+
+def _has_nulls(column):
+    return column.get("nullable", False) and column["type"] != "object"
+
+
+def _value_widths(column, dims):
     nesting = [None] * max(column["ragged_rank"] - 1, 0)
     if column["sparse"]:
         return [*nesting, None if column["ragged_rank"] else 4, None, None]
     shape = None if dims is None else 4 * dims.count(-1)
     count = None if dims is None or -1 in dims else math.prod(dims)
-    if column["type"] in ("string", "bytes"):
+    if column["type"] in ("string", "bytes", "object"):
         return [*nesting, shape, count and 4 * count, None]
     return [*nesting, shape, count and count * np.dtype(column["type"]).itemsize]
 
@@ -134,6 +145,10 @@ def _read_page(footer, group, body, rows):
 
 
 def _cell(column, dims, parts):
+    if _has_nulls(column) and (null := parts.pop()):
+        return _object(null)
+    if column["type"] == "object":
+        return _object(parts[2])
     depth, kind = max(column["ragged_rank"] - 1, 0), column["type"]
     nesting, (first, second, *third) = parts[:depth], parts[depth:]
     if column["sparse"]:
@@ -154,6 +169,39 @@ def _cell(column, dims, parts):
     for lengths in reversed(nesting):
         cell = ds.Ragged(cell, [0, *accumulate(_u32(lengths))])
     return cell
+
+
+def _object(packed):
+    options = {"strict_map_key": False, "unicode_errors": "surrogatepass"}
+    return msgpack.unpackb(packed, ext_hook=_extension, **options)
+
+
+def _extension(code, payload):
+    match code, _object(payload):
+        case 1, items:
+            return tuple(items)
+        case 2, content:
+            return int.from_bytes(content, "big", signed=True)
+        case 3, text:
+            return decimal.Decimal(text)
+        case 4, content:
+            return uuid.UUID(bytes=content)
+        case 5, text:
+            return datetime.date.fromisoformat(text)
+        case 6, text:
+            return datetime.time.fromisoformat(text)
+        case 7, [text, _]:
+            return datetime.datetime.fromisoformat(text)
+        case 8, [days, seconds, microseconds]:
+            return datetime.timedelta(days, seconds, microseconds)
+        case 9, [kind, count]:
+            return np.array(count, kind)[()]
+        case 10, [kind, shape, items]:
+            is_strings = kind in ("string", "bytes")
+            return (np.array(items, object) if is_strings else np.frombuffer(items, kind)).reshape(
+                shape
+            )
+    raise AssertionError(code)
 
 
 def _u32(data):

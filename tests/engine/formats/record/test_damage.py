@@ -108,8 +108,8 @@ def test_other_files_are_named_with_the_cause(tmp_path, content, words):
 
 
 def test_a_newer_version_is_refused_by_name(paged):
-    paged.write_bytes(spec.header(2) + b"laid out in a way that is not known yet")
-    with pytest.raises(ds.PipelineError, match=r"version 2.*Upgrade") as raised:
+    paged.write_bytes(spec.header(3) + b"laid out in a way that is not known yet")
+    with pytest.raises(ds.PipelineError, match=r"version 3.*Upgrade") as raised:
         read(paged)
     assert not isinstance(raised.value, ds.CorruptRecordError)
 

@@ -1,4 +1,6 @@
+import datetime
 import itertools
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -8,12 +10,20 @@ from hypothesis import strategies as st
 import feedline.dataset as ds
 from feedline.dataset import testing
 from tests.engine.formats.record import specification
-from tests.engine.formats.record.samples import GOLDEN, exact, read, rows_of, schema_with, written
+from tests.engine.formats.record.samples import (
+    GOLDEN,
+    GOLDEN_2,
+    exact,
+    read,
+    rows_of,
+    schema_with,
+    written,
+)
 
 
 @given(st.data(), st.sampled_from([None, "zlib"]))
 def test_any_rows_of_any_schema_come_back(tmp_path_factory, data, compression):
-    schema = data.draw(testing.schemas())
+    schema = data.draw(testing.schemas(nullable=True, objects=True, times=True))
     rows = data.draw(st.lists(testing.rows(schema), max_size=5))
     # Copies make the rows compress, and spread them over several pages.
     rows *= data.draw(st.sampled_from([1, 20]))
@@ -108,3 +118,49 @@ def test_only_what_shrinks_is_compressed(tmp_path):
     [(_, _, segments)] = specification.take_apart(path.read_bytes())[0]["chunks"]
     assert [segment[3] for segment in segments] == [None, "zlib"]
     assert path.stat().st_size < 52_000
+
+
+def test_the_golden_file_of_version_2_is_read():
+    expected = exact(list(map(GOLDEN_2.row, range(GOLDEN_2.ROWS))))
+    assert ds.RecordDataset(GOLDEN_2.PATH).schema == GOLDEN_2.schema()
+    assert read(GOLDEN_2.PATH) == expected
+    assert exact(list(specification.read_rows(GOLDEN_2.PATH.read_bytes()))) == expected
+
+
+@pytest.mark.parametrize(
+    ("column", "version"),
+    [
+        (("int8", [-1], {"default": 0}), 1),
+        (("int8", [], {"nullable": True}), 2),
+        (("int8", [], {"ragged_rank": 1, "default": 0}), 2),
+        ("object", 2),
+        ("datetime64[s]", 2),
+    ],
+)
+def test_only_a_file_that_needs_it_has_version_2(tmp_path, column, version):
+    content = written(tmp_path / "file", schema_with(x=column), []).read_bytes()
+    assert content[:16] == specification.header(version)
+
+
+def test_dict_cells_keep_their_arrays(tmp_path):
+    cell = {"ids": np.int16([[1, 2]]), "inner": {"name": "é", "raw": b"\0"}, "turns": [{"a": None}]}
+    data = ds.GeneratorDataset([(cell,), ({"gone": None},), ({},)], ["x"], shuffle=False)
+    data.save(tmp_path / "file")
+    assert read(tmp_path / "file") == rows_of(data)
+    assert read(tmp_path / "file")[0]["x"]["ids"] == exact(cell["ids"])
+
+
+def test_a_time_keeps_its_zone(tmp_path):
+    moment = datetime.datetime(2024, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Berlin"))
+    [(found,)] = ds.RecordDataset(written(tmp_path / "file", schema_with(x="object"), [[moment]]))
+    assert (found.tzinfo, found.isoformat()) == (moment.tzinfo, "2024-10-27T02:30:00+01:00")
+
+
+def test_stored_nulls_are_filled_kept_or_refused(tmp_path):
+    schema = schema_with(x=("int8", [-1], {"nullable": True}))
+    path = written(tmp_path / "file", schema, [[[1]], [None], [[2, None]]])
+    filled = ds.RecordDataset(path, shuffle=False, defaults={"x": -1})
+    assert [x.tolist() for (x,) in filled] == [[1], [-1], [2, -1]]
+    with pytest.raises(ds.SchemaError, match="record 1"):
+        read(path, schema=schema_with(x=("int8", [-1])))
+    assert read(path, schema=schema_with(y="int8"), nulls="keep") == [{"y": exact(None)}] * 3
