@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -27,8 +27,15 @@ class Listing(NamedTuple):
     folders: list[str]
 
 
-def find(patterns: Iterable[str | os.PathLike[str]], options: Options = None) -> list[File]:
-    """The files that paths, URLs and globs name, sorted. Each pattern must match a file."""
+def find(
+    patterns: Iterable[str | os.PathLike[str]],
+    options: Options = None,
+    in_folder: Callable[[Listing], list[File]] | None = None,
+) -> list[File]:
+    """The files that paths, URLs and globs name, sorted. Each pattern must match a file.
+
+    A folder is refused, unless `in_folder` chooses among its files.
+    """
 
     def matches(pattern: str) -> list[File] | None:
         found = remote.matches(pattern, options) if urls.is_url(pattern) else local.matches(pattern)
@@ -36,7 +43,9 @@ def find(patterns: Iterable[str | os.PathLike[str]], options: Options = None) ->
 
     def required(pattern: str) -> list[File]:
         shown = urls.public(pattern) if urls.is_url(pattern) else pattern
-        if (found := matches(pattern)) is None:
+        if (found := matches(pattern)) is None and in_folder is not None:
+            found = in_folder(walk(pattern, options)) or None
+        if found is None:
             inside = f"{shown.rstrip('/')}/*"
             raise ValueError(f"{shown!r} is a folder. Name its files, as in {inside!r}.")
         if not found:

@@ -2,115 +2,159 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
 
 from ....schema.column import ColumnSpec
-from ....schema.errors import CorruptRecordError, SchemaError, import_extra
-from ...blocks.block import Block, Fault, placeholders
-from ...blocks.columns import Column
+from ....schema.errors import SchemaError
+from ....schema.options import NULL_ADVICE
+from ....schema.types import Array, DType
+from ...blocks.block import Block, Fault
 from ...files import File, Format, Part
-from ...files.operators import FILES_IN_GROUP
-from . import cells
-from .leaves import Leaf, leaves_of
-
-_MAGIC = b"PAR1"
-_BLOCK_BYTES = 1 << 24
-_MOST_ROWS = 1 << 16
-# For each column. Without a buffer, pyarrow reads a row group whole, however large it is.
-_BUFFER_BYTES = 1 << 20
-
-
-class _Footer(NamedTuple):
-    metadata: Any
-    leaves: dict[str, Leaf]
+from ...files.records import origin_of
+from ..arrow import cells
+from ..arrow.fields import inferred, numpy_type
+from ..arrow.nested import as_arrow, pa, take
+from . import partitions
+from .batches import arrays_of
+from .filters import Filter
+from .footer import Footer, damage_named, footer_of
+from .row_groups import RowGroup
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ParquetFormat(Format):
+    """`keys` are the columns that the files' paths can give, and `shown` those that need no schema.
+
+    `first_types` has the types that the first file sets for later ones.
+    """
+
+    keys: Mapping[str, ColumnSpec] = field(default_factory=dict)
+    shown: tuple[str, ...] = ()
+    filter: Filter | None = None
+    first_types: Mapping[str, DType] = field(default_factory=dict)
+
+    def settings(self) -> dict[str, Any]:
+        return {"filters": self.filter.fingerprint} if self.filter else {}
+
     def resolve(self, file: File) -> Self | None:
-        """Without a schema, the columns are the first file's."""
-        if self.columns is not None:
-            return self
-        leaves = _footer(file).leaves if file.size else {}
-        return replace(self, columns=tuple(a.spec for a in leaves.values())) if leaves else None
+        """Without a schema, the columns are the first file's, and then the partition keys."""
+        footer, columns = self._footer(file), self.columns
+        if columns is None:
+            columns = inferred(footer.fields, self.options.flatten)
+            types = {spec.name: spec.dtype for spec in columns}
+            columns += tuple(self.keys[key] for key in self.shown if key not in footer.fields)
+            if not columns:
+                return None
+        else:
+            stored = {name: numpy_type(found.kind) for name, found in footer.fields.items()}
+            counts = [spec.name for spec in columns if spec.dtype.kind in "iuf"]
+            types = {n: t for n in counts if (t := stored.get(n)) is not None and t.kind in "Mm"}
+        filter = self.filter and self.filter.bound(self._schema(footer))
+        return replace(self, columns=columns, first_types=types, filter=filter)
+
+    def kept_files(self, files: Sequence[File]) -> list[File]:
+        """The files whose partitions the filter may keep or, to give the columns, the first."""
+        if self.filter is None or not self.keys:
+            return list(files)
+        filter = self.filter.on_partitions(self._schema(None))
+        filter = filter or self.filter.bound(self._schema(self._footer(files[0])))
+        folders = {file.name.rpartition("/")[0]: file for file in files}
+        kept = {name for name, file in folders.items() if filter.may_keep(self._partition(file))}
+        return [file for file in files if file.name.rpartition("/")[0] in kept] or [files[0]]
 
     def parts(self, file: File) -> Sequence[Part]:
-        if not file.size:
-            return []
-        metadata = _footer(file).metadata
-        groups = enumerate(map(metadata.row_group, range(metadata.num_row_groups)))
-        return [Part(group.num_rows, _nbytes(group), n) for n, group in groups if group.num_rows]
+        footer = self._footer(file)
+        parts, first = [], 0
+        for number in range(footer.metadata.num_row_groups):
+            group = footer.metadata.row_group(number)
+            parts.append(Part(group.num_rows, _nbytes(group), (number, first), first))
+            first += group.num_rows
+        if self.filter is not None:
+            with damage_named("the footer's statistics are damaged"):
+                numbers = self.filter.row_groups(footer, self._partition(file, footer))
+            parts = [parts[number] for number in numbers]
+        parts = [part for part in parts if part.rows]
+        return [part._replace(rows=None) for part in parts] if self._tested(footer) else parts
 
     def read(self, file: File, part: Part) -> Iterator[Block]:
-        assert part.rows and part.nbytes is not None
-        metadata, leaves = _footer(file)
-        wanted = [leaves[spec.name].selector for spec in self.specs if spec.name in leaves]
-        step = min(max(part.rows * _BLOCK_BYTES // max(part.nbytes, 1), 1), _MOST_ROWS)
-        rows = 0
-        with _damage_named(f"row group {part.place} is damaged"):
-            batches = _open(file, metadata).iter_batches(step, [part.place], wanted)
-            for batch in batches:
-                rows += batch.num_rows
-                yield _block(batch, leaves, self.specs)
-        if rows != part.rows:
-            raise CorruptRecordError(f"row group {part.place} has {rows} of its {part.rows} rows")
+        footer, (number, first) = self._footer(file), part.place
+        kept = self._kept_rows(file, footer, number)
+        if kept is not None and not len(kept):
+            return
+        stored = [spec for spec in self.specs if spec.name in footer.fields]
+        constants, start = self._constants(file, footer), 0
+        for count, arrays, too_far in arrays_of(file, footer, number, stored):
+            origin = None
+            if kept is not None:
+                rows = kept[slice(*kept.searchsorted([start, start + count]))] - start
+                origin = origin_of(file, first + start + rows)
+                arrays = [take(array, as_arrow(rows)) for array in arrays]
+                too_far = Block({}, count, too_far).take(rows).faults
+            start, count = start + count, count if origin is None else len(rows)
+            block = cells.block_of(arrays, stored, count, self.first_types).with_faults(too_far)
+            if constants.columns:
+                repeated = constants.take(np.zeros(count, np.int64))
+                joined = Block(
+                    block.columns | repeated.columns, count, block.faults + repeated.faults
+                )
+                block = joined.select([spec.name for spec in self.specs])
+            yield Block(block.columns, count, block.faults, origin)
+
+    def _footer(self, file: File) -> Footer:
+        return footer_of(file, self.options.flatten)
+
+    def _schema(self, footer: Footer | None) -> Any:
+        """What a filter can name: a file's own columns, and the partition keys."""
+        own = {found.name: found.type for found in footer.schema} if footer else {}
+        keys = {k: partitions.value_array(k, None, s.dtype).type for k, s in self.keys.items()}
+        return pa().schema(own | {key: kind for key, kind in keys.items() if key not in own})
+
+    def _partition(self, file: File, footer: Footer | None = None) -> dict[str, Any]:
+        """The values that the filter needs from the file's path. The file's own columns win."""
+        values = partitions.values_in(file.name)
+        return {
+            key: partitions.value_array(key, value, self.keys[key].dtype)
+            for key, value in values.items()
+            if key in self.keys and not (footer and key in footer.fields)
+        }
+
+    def _tested(self, footer: Footer) -> list[int]:
+        """The leaves that the filter looks at."""
+        names = self.filter.schema.names if self.filter else ()
+        return footer.leaves_under((name,) for name in names)
+
+    def _kept_rows(self, file: File, footer: Footer, number: int) -> Array | None:
+        """None if all are. The other columns are not read unless a row is kept."""
+        if self.filter is None or not (leaves := self._tested(footer)):
+            return None
+        group = RowGroup(file, footer, number, leaves, plain=True)
+        partition = self._partition(file, footer)
+        kept, start = [], 0
+        for batch in group.batches(group.batch_rows(), "us"):
+            kept.append(start + self.filter.rows(batch, partition))
+            start += batch.num_rows
+        rows = np.concatenate(kept)
+        return None if len(rows) == start else rows
+
+    def _constants(self, file: File, footer: Footer) -> Block:
+        """One row of the columns that the file lacks: partition values, or else nulls."""
+        specs = [spec for spec in self.specs if spec.name not in footer.fields]
+        values = partitions.values_in(file.name) if specs else {}
+        arrays = [partitions.value_array(s.name, values.get(s.name), s.dtype) for s in specs]
+        block, faults = cells.block_of(arrays, specs, 1), []
+        for fault in block.faults:
+            if fault.column not in values:
+                own = [spec.name for spec in inferred(footer.fields, self.options.flatten)]
+                problem = f"the file has no such column, only {own}; {NULL_ADVICE}"
+                fault = Fault(0, SchemaError(problem, column=fault.column), fault.column)
+            faults.append(fault)
+        return Block(block.columns, 1, faults)
 
 
 def _nbytes(group: Any) -> int:
-    """A guess at the size in memory, which dictionaries make larger than the encoded size.
-
-    `group.column` would tell more, but pyarrow aborts the process if that entry is damaged.
-    """
+    """A guess at the size in memory. It sizes the shuffle window, so seeded orders depend on it."""
     return int(max(2 * group.total_byte_size, 8 * group.num_columns * group.num_rows))
-
-
-def _block(batch: Any, leaves: dict[str, Leaf], specs: Sequence[ColumnSpec]) -> Block:
-    rows = batch.num_rows
-    columns: dict[str, Column] = {}
-    faults = []
-    for spec in specs:
-        name = spec.name
-        if leaf := leaves.get(name):
-            columns[name], problems = cells.column(leaf.extract(batch), spec)
-        elif spec.default is not None:
-            columns[name], problems = cells.defaults(spec, rows), {}
-        else:
-            absent = f"the file has no such column, and there is no default; it has {list(leaves)}"
-            columns[name], problems = placeholders(rows), dict.fromkeys(range(rows), absent)
-        faults += [Fault(r, SchemaError(text, column=name), name) for r, text in problems.items()]
-    return Block(columns, rows, faults)
-
-
-@lru_cache(FILES_IN_GROUP)
-def _footer(file: File) -> _Footer:
-    """Kept, since a footer describes all row groups and each of them needs it."""
-    if not (head := file.head()).startswith(_MAGIC):
-        raise CorruptRecordError(f"this is not a plain Parquet file: it begins with {head[:12]!r}")
-    with _damage_named("the file is cut short, or its footer is damaged"):
-        reader = _open(file, None)
-        return _Footer(reader.metadata, leaves_of(reader.schema_arrow))
-
-
-def _open(file: File, metadata: Any) -> Any:
-    return import_extra("pyarrow.parquet", "arrow").ParquetFile(
-        file.open(),
-        metadata=metadata,
-        buffer_size=_BUFFER_BYTES,
-        pre_buffer=False,
-        page_checksum_verification=True,
-    )
-
-
-@contextmanager
-def _damage_named(what: str) -> Iterator[None]:
-    """Our streams raise `PipelineError`, so an `OSError` is pyarrow's word for bad bytes."""
-    arrow = import_extra("pyarrow", "arrow")
-    try:
-        yield
-    except (arrow.ArrowInvalid, OSError, UnicodeDecodeError) as error:
-        # The message may quote bytes of the file.
-        raise CorruptRecordError(f"{what}: {str(error).strip()!r}") from error

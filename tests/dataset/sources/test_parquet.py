@@ -227,6 +227,7 @@ def test_a_flipped_byte_fails_its_pages_checksum_unless_the_column_is_unused(rea
     [
         (lambda content: content[:-1], "cut short"),
         (lambda content: content[:4], "cut short"),
+        (lambda content: b"", "no bytes"),
         (lambda content: content[:-8] + b"\xff\xff\xff\x7fPAR1", "footer is damaged"),
         (lambda content: content[:4] + bytes(30) + content[34:], "row group 0"),
         (lambda content: b"id\n1\n", "not a plain Parquet file"),
@@ -262,11 +263,6 @@ def test_a_file_that_changes_under_a_reader_is_not_called_corrupt(read):
     with pytest.raises(ds.PipelineError, match="changed") as caught:
         list(rows)
     assert not isinstance(caught.value, ds.CorruptRecordError)
-
-
-def test_an_empty_file_has_no_rows(tmp_path):
-    (tmp_path / "data").touch()
-    assert rows_of(ds.ParquetDataset(tmp_path / "data")) == []
 
 
 def test_two_columns_of_one_name_are_refused(read):

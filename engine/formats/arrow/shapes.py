@@ -14,7 +14,7 @@ from ....schema.types import Array
 from ...blocks import columns
 from ...blocks.block import placeholders
 from ...blocks.columns import Column
-from .values import Problems
+from ...blocks.fitting import Problems
 
 
 def shaped(cells: Any, spec: ColumnSpec) -> tuple[Column, Problems]:

@@ -1,0 +1,1 @@
+"""Arrow arrays as columns, for Parquet, CSV and tables in memory."""

@@ -1,0 +1,101 @@
+"""A Parquet file's footer, and pyarrow's reader for the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from typing import Any
+
+from ....schema.errors import CorruptRecordError, import_extra
+from ...files import File
+from ..arrow.fields import Field, fields_of
+from ..arrow.nested import pa
+
+_MAGIC = b"PAR1"
+# As many files as a shuffle mixes at a time.
+_FOOTERS_KEPT = 64
+
+
+class Footer:
+    """Parquet stores the leaves of nested columns apart, and knows them by number."""
+
+    def __init__(self, file: File, flatten: bool) -> None:
+        reader = open_reader(ExactReads(file), None)
+        self.metadata, self.schema = reader.metadata, reader.schema_arrow
+        self.fields: dict[str, Field] = fields_of(self.schema, flatten)
+        self._paths: list[list[str]] = reader.column_paths
+        self.leaves = [self.metadata.schema.column(n) for n in range(len(self._paths))]
+
+    @cached_property
+    def int96(self) -> frozenset[int]:
+        return frozenset(n for n, leaf in enumerate(self.leaves) if leaf.physical_type == "INT96")
+
+    def leaves_under(self, paths: Iterable[tuple[str, ...]]) -> list[int]:
+        """The leaves to read for the fields at these paths."""
+        starts = {path[: self._struct_depth(path)] for path in paths}
+        sizes = set(map(len, starts))
+        found = enumerate(self._paths)
+        return [n for n, path in found if any(tuple(path[:size]) in starts for size in sizes)]
+
+    def _struct_depth(self, path: tuple[str, ...]) -> int:
+        """Writers name the items of lists differently, so lists are read whole."""
+        depth, parent = 1, self.schema
+        while depth < len(path) and pa().types.is_struct(parent.field(path[depth - 1]).type):
+            depth, parent = depth + 1, parent.field(path[depth - 1]).type
+        return depth
+
+
+class ExactReads:
+    """A file for pyarrow that reads no more than it is asked for. `held` has spans by offset."""
+
+    closed = False
+
+    def __init__(self, file: File, held: dict[int, Any] | None = None) -> None:
+        self._file, self._held, self._position = file, held or {}, 0
+
+    def seek(self, offset: int, whence: int = 0) -> None:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, length: int) -> Any:
+        start, length = self._position, max(min(length, self._file.size - self._position), 0)
+        self._position += length
+        held = self._held.pop(start, b"")
+        return held if len(held) == length else self._file.read(start, length)
+
+    def close(self) -> None:
+        self._held.clear()
+
+
+@lru_cache(_FOOTERS_KEPT)
+def footer_of(file: File, flatten: bool) -> Footer:
+    """Kept, since a footer describes all row groups and each of them needs it."""
+    if not file.size:
+        raise CorruptRecordError("the file has no bytes, but even an empty table has a footer")
+    if not (head := file.head()).startswith(_MAGIC):
+        raise CorruptRecordError(
+            f"this is not a plain Parquet file: it begins with {head[:12]!r}; a pattern such as "
+            "'folder/**/*.parquet' leaves out other files"
+        )
+    with damage_named("the file is cut short, or its footer is damaged"):
+        return Footer(file, flatten)
+
+
+def open_reader(source: Any, metadata: Any, **options: Any) -> Any:
+    parquet = import_extra("pyarrow.parquet", "arrow")
+    return parquet.ParquetFile(
+        source, metadata=metadata, pre_buffer=False, page_checksum_verification=True, **options
+    ).reader
+
+
+@contextmanager
+def damage_named(what: str) -> Iterator[None]:
+    """Our files raise `PipelineError`, so an `OSError` is pyarrow's word for bad bytes."""
+    try:
+        yield
+    except (pa().ArrowInvalid, OSError, UnicodeDecodeError) as error:
+        # The message may quote bytes of the file.
+        raise CorruptRecordError(f"{what}: {str(error).strip()!r}") from error

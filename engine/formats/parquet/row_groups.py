@@ -1,0 +1,138 @@
+"""Reads some columns of a row group on the calling thread, in batches of a bounded size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ....schema.errors import CorruptRecordError
+from ...files import RUN_BYTES, File
+from ...storage import read_spans
+from ...storage.local import LocalFile
+from ..arrow.nested import pa
+from .footer import ExactReads, Footer, damage_named, open_reader
+
+_MOST_ROWS = 1 << 16
+_LEAST_BUFFER_BYTES = 1 << 16
+_WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
+# What Python adds to each text.
+_OBJECT_BYTES = 56
+# Values this small on average cannot make a dictionary that is costly to keep.
+_SMALL_VALUE_BYTES = 256
+# No footer tells how much room repeated values take once they are written out.
+_MOST_ROWS_THAT_MAY_REPEAT = 1 << 10
+
+
+class RowGroup:
+    """Some leaves of one row group. Unless `plain`, repeated text comes as dictionary arrays."""
+
+    def __init__(
+        self, file: File, footer: Footer, number: int, leaves: list[int], plain: bool = False
+    ) -> None:
+        self._file, self._footer, self._number, self._leaves = file, footer, number, leaves
+        self._damage = f"row group {number} is damaged"
+        group = footer.metadata.row_group(number)
+        self._rows: int = group.num_rows
+        with damage_named(self._damage):
+            if leaves:
+                # `group.column` aborts the process at a damaged entry. Asking for no rows raises.
+                reader = open_reader(ExactReads(file), footer.metadata, buffer_size=64)
+                next(reader.iter_batches(0, [number], leaves, use_threads=False), None)
+            self._chunks = {leaf: group.column(leaf) for leaf in leaves}
+        texts = [n for n in leaves if footer.leaves[n].physical_type == "BYTE_ARRAY"]
+        self._as_dictionary = [n for n in texts if not plain and _is_all_indices(self._chunks[n])]
+        self._may_repeat = any(
+            _may_repeat(self._chunks[n]) for n in texts if n not in self._as_dictionary
+        )
+
+    def batch_rows(self) -> int:
+        """The size of even batches that each take about `RUN_BYTES`."""
+        batches = -(-sum(map(self._decoded_bytes, self._leaves)) // RUN_BYTES.get())
+        most = _MOST_ROWS_THAT_MAY_REPEAT if self._may_repeat else _MOST_ROWS
+        return min(-(-self._rows // max(batches, 1)), most)
+
+    def batches(self, size: int, int96_unit: str = "ns") -> Iterator[Any]:
+        stored = sum(chunk.total_compressed_size for chunk in self._chunks.values())
+        # Without a buffer, pyarrow reads each column whole, which saves it a copy.
+        is_whole = stored <= 2 * RUN_BYTES.get()
+        buffer = max(RUN_BYTES.get() // max(len(self._leaves), 1), _LEAST_BUFFER_BYTES)
+        rows = 0
+        with damage_named(self._damage):
+            with self._source(is_whole) as source:
+                reader = open_reader(
+                    source,
+                    self._footer.metadata,
+                    buffer_size=0 if is_whole else buffer,
+                    read_dictionary=self._as_dictionary,
+                    coerce_int96_timestamp_unit=int96_unit,
+                )
+                batches = reader.iter_batches(size, [self._number], self._leaves, use_threads=False)
+                batch = next(batches, None)
+            while batch is not None:
+                rows += batch.num_rows
+                yield batch
+                batch = next(batches, None)
+        if rows != self._rows:
+            problem = f"row group {self._number} has {rows} of its {self._rows} rows"
+            raise CorruptRecordError(problem)
+
+    @contextmanager
+    def _source(self, is_whole: bool) -> Iterator[Any]:
+        """Whole columns are read with the first batch, and their file is not needed after it."""
+        file = self._file
+        if not is_whole:
+            yield ExactReads(file)
+        elif isinstance(file, LocalFile):
+            # Reads through Python would each wait for the GIL.
+            try:
+                with pa().OSFile(file.path) as source:
+                    yield source
+            finally:
+                file.read(0, 1)  # It raises if the file has changed or gone.
+        else:
+            yield ExactReads(file, self._fetched())
+
+    def _fetched(self) -> dict[int, Any]:
+        """The columns' bytes by offset, from requests that run at the same time."""
+        chunks = self._chunks.values()
+        starts = np.array([_start(chunk) for chunk in chunks], np.int64)
+        sizes = np.array([chunk.total_compressed_size for chunk in chunks], np.int64)
+        data, places = read_spans([self._file], np.zeros_like(starts), starts, sizes)
+        return dict(zip(starts.tolist(), np.split(data, places[1:]), strict=False))
+
+    def _decoded_bytes(self, leaf: int) -> int:
+        chunk, kind = self._chunks[leaf], self._footer.leaves[leaf]
+        count: int = chunk.num_values
+        if leaf in self._as_dictionary:
+            return 12 * count
+        if kind.physical_type != "BYTE_ARRAY":
+            return count * max(_WIDTHS.get(kind.physical_type, 8), int(kind.length))
+        return int(2 * chunk.total_uncompressed_size + _OBJECT_BYTES * count)
+
+
+def _is_all_indices(chunk: Any) -> bool:
+    """Whether it has a small dictionary, and pages no larger than indices would make them."""
+    pages = chunk.total_compressed_size - (chunk.data_page_offset - _start(chunk))
+    is_delta = any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+    is_compact = pages <= 2 * chunk.num_values + 1024 and _has_small_values(chunk)
+    return bool(chunk.has_dictionary_page and is_compact and not is_delta)
+
+
+def _may_repeat(chunk: Any) -> bool:
+    if "DELTA_BYTE_ARRAY" in chunk.encodings:
+        return True
+    return bool(
+        chunk.has_dictionary_page and (_is_all_indices(chunk) or not _has_small_values(chunk))
+    )
+
+
+def _has_small_values(chunk: Any) -> bool:
+    return bool(chunk.total_uncompressed_size <= _SMALL_VALUE_BYTES * chunk.num_values)
+
+
+def _start(chunk: Any) -> int:
+    data, dictionary = chunk.data_page_offset, chunk.dictionary_page_offset
+    return int(dictionary if dictionary and dictionary < data else data)
