@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .sources.files import Shuffle
     from .sources.generator import GeneratorDataset
     from .sources.images import Cifar10Dataset, Cifar100Dataset, ImageFolderDataset, MnistDataset
+    from .sources.mindrecord import MindDataset
     from .sources.padded import PaddedDataset
     from .sources.parquet import ParquetDataset
     from .sources.record import RecordDataset
@@ -49,6 +50,7 @@ _HOMES = {
     "GeneratorDataset": "sources.generator",
     "ImageFolderDataset": "sources.images",
     "JsonlDataset": "sources.text",
+    "MindDataset": "sources.mindrecord",
     "MnistDataset": "sources.images",
     "NumpySlicesDataset": "sources.slices",
     "PKSampler": "samplers",
@@ -81,6 +83,7 @@ __all__ = [
     "GeneratorDataset",
     "ImageFolderDataset",
     "JsonlDataset",
+    "MindDataset",
     "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",

@@ -13,6 +13,8 @@ from ... import dataset as ds
 from ...engine import storage
 from ...engine.files import File
 from ...engine.files.compression import GZIP_MAGIC, decompressed
+from ...engine.formats.mindrecord.format import without_indexes
+from ...engine.formats.mindrecord.header import is_mindrecord
 from ...engine.formats.record.footer import MAGIC
 from ...engine.formats.tfrecord.frames import HEADER_BYTES, compression_of
 from ...engine.kernels import framing
@@ -31,6 +33,7 @@ class Kind(NamedTuple):
 KINDS = {
     "record": Kind("RecordDataset", (".record",)),
     "tfrecord": Kind("TFRecordDataset", (".tfrecord", ".tfrecords", ".tfrec")),
+    "mindrecord": Kind("MindDataset", (".mindrecord", ".mr")),
     "parquet": Kind("ParquetDataset", (".parquet", ".pq")),
     "webdataset": Kind("WebDataset", (".tar", ".tgz")),
     "csv": Kind("CSVDataset", (".csv", ".tsv")),
@@ -65,6 +68,8 @@ class Source:
         else:
             self.files = storage.find(options.paths)
             self.format = chosen or _files_format(self.files)
+            if self.format == "mindrecord":
+                self.files = without_indexes(self.files)
         self._columns: list[str] | None = options.columns
         self._class = getattr(ds, KINDS[self.format].dataset)
         self._arguments = self._given(options)
@@ -119,6 +124,8 @@ def _format_by_content(file: File) -> str | None:
     head = file.head()
     if head.startswith(MAGIC):
         return "record"
+    if is_mindrecord(head):
+        return "mindrecord"
     if head.startswith(b"PAR1") and file.read(file.size - 4, 4) == b"PAR1":
         return "parquet"
     compression = "gzip" if head.startswith(GZIP_MAGIC) else compression_of(head)

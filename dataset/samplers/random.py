@@ -115,11 +115,11 @@ class WeightedRandomSampler(Sampler):
 
 
 class PKSampler(Sampler):
-    """`num_val` random rows of each class, class after class, for the labelled image sources.
+    """`num_val` random rows of each class, class after class, for sources that have classes.
 
     Classes come in ascending order unless `shuffle` is set, and `num_class` keeps the first so
-    many. A row repeats only if its class is too small. The source decides what the class is
-    (`coarse_label` in CIFAR-100), so `class_column` has no effect.
+    many. A row repeats only if its class is too small. `class_column` is for `MindDataset`; an
+    image source decides for itself what the class is (`coarse_label` in CIFAR-100).
     """
 
     def __init__(
@@ -134,7 +134,7 @@ class PKSampler(Sampler):
         self._each = arguments.integer("num_val", num_val, 1, 2**31 - 1)
         self._classes = arguments.optional_integer("num_class", num_class, 1)
         self._shuffle = arguments.flag("shuffle", shuffle)
-        arguments.column_name("class_column", class_column)
+        self._class_column = arguments.column_name("class_column", class_column)
 
     def _as_choice(self) -> Choice:
         described = {

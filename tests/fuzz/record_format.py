@@ -13,10 +13,7 @@ from collections import Counter
 from itertools import count, takewhile
 from pathlib import Path
 
-NUMBERS = [0, 1, 2, 3, 4, 7, 8, 255, 2**16, 2**31, 2**32 - 1]
-VALUES = [*NUMBERS, -1, -2, 2**32, 2**63 - 1, 2**64 - 1, None, True, 1.5, b"", {}, [], [0], [-1]]
-VALUES += ["zlib", "bool", "string", "bytes", "int64", "uint8", [-1, -1], [2**32 - 1] * 3 + [0]]
-VALUES += ["object", "datetime64[ms]", "timedelta64", False]
+from tests.fuzz.damage import edit_tree, edited
 
 
 def fuzz(folder, seed, rounds):
@@ -59,57 +56,20 @@ def _damaged(footer, chunks, chance):
     from tests.engine.formats.record import specification
 
     if chance.random() < 0.35:
-        return specification.put_together(footer, chunks, lambda f: _edit_footer(f, chance))
+        return specification.put_together(footer, chunks, lambda f: edit_tree(f, chance))
     group = chance.randrange(len(chunks[0]))
     pages, segment = chunks[0][group], footer["chunks"][0][2][group]
     page = chance.randrange(len(pages))
     if segment[3] and chance.random() < 0.8:
-        pages[page] = specification.deflated(_edited(specification.inflated(pages[page]), chance))
+        pages[page] = specification.deflated(edited(specification.inflated(pages[page]), chance))
     else:
-        pages[page] = _edited(pages[page], chance)
+        pages[page] = edited(pages[page], chance)
     content = specification.put_together(footer, chunks)
     return (
-        content[:16] + _edited(content[16:40], chance) + content[40:]
+        content[:16] + edited(content[16:40], chance) + content[40:]
         if chance.random() < 0.1
         else content
     )
-
-
-def _edited(data, chance):
-    data = bytearray(data)
-    for _ in range(chance.choice([1, 1, 2, 4])):
-        at, other = (chance.randrange(len(data) + 1) // 4 * 4 for _ in range(2))
-        match chance.randrange(6):
-            case 0 if data:
-                data[chance.randrange(len(data))] = chance.randrange(256)
-            case 1:
-                data[at : at + chance.randrange(9)] = chance.randbytes(chance.randrange(9))
-            case 2 | 3:
-                data[at : at + 4], data[other : other + 4] = (
-                    data[other : other + 4],
-                    data[at : at + 4],
-                )
-            case _:
-                data[at : at + 4] = chance.choice(NUMBERS).to_bytes(4, "little")
-    return bytes(data)
-
-
-def _edit_footer(footer, chance):
-    for _ in range(chance.choice([1, 1, 2])):
-        entry, key = chance.choice(list(_places(footer)))
-        if chance.random() < 0.1:
-            del entry[key]
-        elif type(entry[key]) is int and 0 < entry[key] < 2**32 and chance.random() < 0.5:
-            entry[key] += chance.choice([-1, 1])
-        else:
-            entry[key] = copy.deepcopy(chance.choice(VALUES))
-
-
-def _places(entry):
-    for key in entry if isinstance(entry, dict) else range(len(entry)):
-        yield entry, key
-        if isinstance(entry[key], dict | list):
-            yield from _places(entry[key])
 
 
 def _read(path, chance):

@@ -1,0 +1,1 @@
+"""MindRecord, the file format of MindSpore. See docs/mindrecord.md."""
