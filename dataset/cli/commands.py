@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import argparse
 import json
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 from ...engine import storage
 from ...engine.storage import urls
+from ...schema.errors import PipelineError, SchemaError
+from ...schema.showing import brief
 from ..nodes.planning import plan_of
 from ..tree.dataset import Dataset
 from ..writers.saving import save
-from .printing import as_json, brief, counted, say, say_json, say_table, size_in_words
+from .printing import as_json, counted, say, say_json, say_table, size_in_words
 from .sources import Source, format_by_name
+
+Result = TypeVar("Result")
 
 
 def info(options: argparse.Namespace) -> bool:
     source = Source(options)
-    data = source.dataset()
-    rows, schema = data.get_dataset_size(), data.schema
+    rows, schema = _flat_or_nested(source, lambda data: (data.get_dataset_size(), data.schema))
     size = sum(file.size for file in source.files)
     facts = {"format": source.format, "files": len(source.files), "rows": rows}
     if options.json:
@@ -32,17 +37,27 @@ def info(options: argparse.Namespace) -> bool:
 
 
 def head(options: argparse.Namespace) -> bool:
-    source, rows = Source(options), []
-    if options.rows:
-        data = source.dataset().take(options.rows)
-        for number, row in enumerate(data.create_dict_iterator(num_epochs=1, output_numpy=True)):
-            if options.json:
-                rows.append({name: as_json(cell) for name, cell in row.items()})
-            else:
-                say(f"row {number}")
-                say_table([(f"  {name}", brief(cell)) for name, cell in row.items()])
+    source = Source(options)
+    rows: list[dict[str, Any]] = []
+    failure: PipelineError | None = None
+
+    def read(data: Dataset) -> None:
+        rows.clear()
+        rows.extend(data.take(options.rows).create_dict_iterator(num_epochs=1, output_numpy=True))
+
+    try:
+        if options.rows:
+            _flat_or_nested(source, read, nulls="keep")
+    except PipelineError as error:
+        failure = error
+    # The rows before a bad one help to find it, but half a document helps nobody.
+    for number, row in enumerate([] if options.json else rows):
+        say(f"row {number}")
+        say_table([(f"  {name}", brief(cell)) for name, cell in row.items()])
+    if failure:
+        raise failure
     if options.json:
-        say_json(rows)
+        say_json(as_json(rows))
     return True
 
 
@@ -82,6 +97,14 @@ def convert(options: argparse.Namespace) -> bool:
         where = files[0].name if len(files) == 1 else f"{files[0].name} to {files[-1].name}"
         say(f"wrote {counted(sum(counts), 'row')} ({size_in_words(size)}) as {target}: {where}")
     return True
+
+
+def _flat_or_nested(source: Source, read: Callable[[Dataset], Result], **preferred: Any) -> Result:
+    """Read nested fields as columns, as the datasets do, or failing that as objects."""
+    try:
+        return read(source.dataset(**preferred))
+    except SchemaError:
+        return read(source.dataset(flatten=False, **preferred))
 
 
 def _cheap_length(data: Dataset) -> int | None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import json
 from collections.abc import Callable
 from importlib import metadata
 from typing import NoReturn
 
+from ...schema.showing import printable
 from ..writers.saving import WRITERS
 from . import commands, verifying
-from .printing import printable
 from .sources import KINDS
 
 
@@ -60,6 +61,19 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     add("--format", choices=KINDS, metavar="FORMAT", help=f"{', '.join(KINDS)} (default: detected)")
     add("--schema", metavar="FILE", help="a JSON schema (default: the data's own, or inferred)")
     add("--columns", type=_listed, metavar="A,B", help="read only these columns")
+    add(
+        "--nulls",
+        choices=["error", "keep"],
+        help="default: keep, but not in convert or with --schema",
+    )
+    add(
+        "--defaults", type=json.loads, metavar="JSON", help="an object of values to fill nulls with"
+    )
+    add(
+        "--flatten",
+        action=argparse.BooleanOptionalAction,
+        help="whether nested fields become columns, or stay objects",
+    )
     add("--encoding", help="of text files (default: utf-8)")
     add("--skip-rows", type=_count, metavar="N", help="leave out the first lines of text files")
     add("--extensions", type=_listed, metavar=".A,.B", help="the files to read in an image folder")

@@ -12,15 +12,8 @@ from typing import Any, TextIO
 import numpy as np
 
 from ...schema.ragged import Ragged
+from ...schema.showing import printable
 from ...schema.sparse import Sparse
-
-_SHOWN_ITEMS = 8
-_SHOWN_CHARACTERS = 80
-
-
-def printable(text: object) -> str:
-    """Control, direction and other invisible characters become escapes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def say(text: object, stream: TextIO | None = None) -> None:
@@ -57,6 +50,11 @@ def as_json(cell: Any) -> Any:
     if isinstance(cell, Sparse):
         parts = {"shape": cell.shape, "indptr": cell.indptr, "indices": cell.indices}
         return {name: as_json(part) for name, part in (parts | {"data": cell.data}).items()}
+    if isinstance(cell, np.ndarray | np.generic) and cell.dtype == "datetime64[ns]":
+        # For this unit, `tolist` gives bare integers.
+        return np.char.replace(np.datetime_as_string(np.asarray(cell)), "T", " ").tolist()
+    if isinstance(cell, dict):
+        return {key if isinstance(key, str) else str(key): as_json(v) for key, v in cell.items()}
     if isinstance(cell, np.ndarray | np.generic):
         return as_json(cell.tolist())
     if isinstance(cell, Ragged | list | tuple):
@@ -64,23 +62,3 @@ def as_json(cell: Any) -> Any:
     if isinstance(cell, bytes):
         return {"base64": base64.b64encode(cell).decode()}
     return str(cell) if isinstance(cell, float) and not math.isfinite(cell) else cell
-
-
-def brief(cell: Any) -> str:
-    """The start of a cell, on one line."""
-    if isinstance(cell, Sparse):
-        return f"sparse {list(cell.shape)}: {brief(cell.data)} at {brief(cell.indices)}"
-    if isinstance(cell, str | bytes):
-        text = cell if isinstance(cell, bytes) else str(cell)
-        rest = f"... ({len(text):,} long)" if len(text) > _SHOWN_CHARACTERS else ""
-        return repr(text[:_SHOWN_CHARACTERS]) + rest
-    if not isinstance(cell, np.ndarray | Ragged):
-        return str(cell)
-    if not cell.shape:
-        return brief(cell[()])
-    count = cell.size if isinstance(cell, np.ndarray) else len(cell)
-    if count <= _SHOWN_ITEMS and len(cell) <= _SHOWN_ITEMS:
-        return f"[{', '.join(map(brief, cell))}]"
-    first = cell.flat[:_SHOWN_ITEMS] if isinstance(cell, np.ndarray) else cell[:_SHOWN_ITEMS]
-    shape = " x ".join(str(size) for size in cell.shape if size is not None)
-    return f"[{', '.join(map(brief, first))}, ...] ({shape})"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import inspect
 import os
+import re
 from collections.abc import Sequence
 from fnmatch import filter as matching
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from ... import dataset as ds
 from ...engine import storage
 from ...engine.files import File
-from ...engine.files.compression import GZIP_MAGIC, decompressed
+from ...engine.files.compression import decompressed
 from ...engine.formats.mindrecord.format import without_indexes
 from ...engine.formats.mindrecord.header import is_mindrecord
 from ...engine.formats.record.footer import MAGIC
@@ -35,7 +36,7 @@ KINDS = {
     "tfrecord": Kind("TFRecordDataset", (".tfrecord", ".tfrecords", ".tfrec")),
     "mindrecord": Kind("MindDataset", (".mindrecord", ".mr")),
     "parquet": Kind("ParquetDataset", (".parquet", ".pq")),
-    "webdataset": Kind("WebDataset", (".tar", ".tgz")),
+    "webdataset": Kind("WebDataset", (".tar", ".tgz", ".tbz2", ".txz", ".tzst")),
     "csv": Kind("CSVDataset", (".csv", ".tsv")),
     "jsonl": Kind("JsonlDataset", (".jsonl", ".ndjson", ".json")),
     "text": Kind("TextFileDataset", (".txt", ".text")),
@@ -46,7 +47,7 @@ KINDS = {
 }
 _OPTIONS = (
     "schema encoding skip_rows extensions usage field_delim quote_char column_names decimal_point "
-    "null_values skip_empty_rows skip_footer"
+    "null_values skip_empty_rows skip_footer nulls defaults flatten"
 )
 _TAR_MAGIC, _TAR_MAGIC_AT = b"ustar", 257
 
@@ -59,12 +60,13 @@ class Source:
         chosen: str | None = options.format
         is_folder = os.path.isdir(first) or (urls.is_url(first) and first.endswith("/"))
         self.folder: str | None = None
-        if KINDS[chosen].is_folder if chosen else is_folder:
+        if is_folder if chosen in (None, "parquet") else KINDS[chosen or ""].is_folder:
             if others:
                 raise ValueError("Give one folder, or else files.")
             listing = storage.walk(first).files
-            self.folder, self.files = first, list(listing.values())
             self.format = chosen or _folder_format(first, listing)
+            files = _table_files(listing) if self.format == "parquet" else listing.values()
+            self.folder, self.files = first, list(files)
         else:
             self.files = storage.find(options.paths)
             self.format = chosen or _files_format(self.files)
@@ -74,11 +76,18 @@ class Source:
         self._class = getattr(ds, KINDS[self.format].dataset)
         self._arguments = self._given(options)
 
-    def dataset(self, files: Sequence[File] | None = None, **more: Any) -> ds.Dataset:
-        """The rows in order, of all the files or of some."""
+    def dataset(self, files: Sequence[File] | None = None, **preferred: Any) -> ds.Dataset:
+        """The rows in order, of all the files or of some.
+
+        The `preferred` arguments count where the format has them, and no option says otherwise.
+        """
+        accepted = inspect.signature(self._class).parameters
+        if "schema" in self._arguments:
+            preferred = {}
+        more = {name: value for name, value in preferred.items() if name in accepted}
         # A URL may hold credentials, which a file's name leaves out.
         paths = self.folder or [getattr(file, "url", file.name) for file in files or self.files]
-        data: ds.Dataset = self._class(paths, shuffle=False, **self._arguments, **more)
+        data: ds.Dataset = self._class(paths, shuffle=False, **(more | self._arguments))
         is_projected = "columns_list" in self._arguments or not self._columns
         return data if is_projected else data.project(self._columns or [])
 
@@ -128,9 +137,8 @@ def _format_by_content(file: File) -> str | None:
         return "mindrecord"
     if head.startswith(b"PAR1") and file.read(file.size - 4, 4) == b"PAR1":
         return "parquet"
-    compression = "gzip" if head.startswith(GZIP_MAGIC) else compression_of(head)
     try:
-        head = decompressed(file.open(), compression).read(512)
+        head = decompressed(file.open(), compression_of(head)).read(512)
     except CorruptRecordError:
         return None
     if len(head) >= HEADER_BYTES and framing.scan(head[:HEADER_BYTES])[1] != framing.BAD_LENGTH:
@@ -138,17 +146,32 @@ def _format_by_content(file: File) -> str | None:
     return "webdataset" if head.startswith(_TAR_MAGIC, _TAR_MAGIC_AT) else None
 
 
+def _table_files(files: dict[str, File]) -> list[File]:
+    """Those that a Parquet table does not keep for its own bookkeeping."""
+    return [file for name, file in files.items() if not re.search(r"(^|/)[_.]", name)]
+
+
+def _is_parquet(file: File) -> bool:
+    """Hive gives its files no extension."""
+    if _extensions(file.name):
+        return format_by_name(file.name) == "parquet"
+    return _format_by_content(file) == "parquet"
+
+
 def _folder_format(folder: str, files: dict[str, File]) -> str:
     top = [name for name in files if "/" not in name]
     for format, kind in KINDS.items():
         if kind.is_folder and any(matching(top, pattern) for pattern in kind.names):
             return format
+    table = _table_files(files)
+    if table and all(_is_parquet(file) for file in table):
+        return "parquet"
     # A folder of shards is no image folder, though it may have subfolders too.
     below = [file for name, file in files.items() if "/" in name]
     if below and not all(format_by_name(file.name) for file in below):
         return "images"
     shown = urls.public(folder).rstrip("/")
     raise ValueError(
-        f"{shown!r} is a folder, but not of images by class, MNIST or CIFAR. Name its files, as "
-        f"in {shown + '/*'!r}."
+        f"{shown!r} is a folder, but not of images by class, MNIST, CIFAR or Parquet. Name its "
+        f"files, as in {shown + '/*'!r}."
     )

@@ -30,6 +30,7 @@ def map_(
     output_columns: object,
     workers: Workers,
     as_dict: object,
+    batched: object = False,
 ) -> Node:
     # Only exact types are lists here, since a user's callable may well extend list.
     listed = operations if type(operations) in (list, tuple) else [operations]
@@ -37,6 +38,9 @@ def map_(
     reads = arguments.optional_columns("input_columns", input_columns)
     writes = arguments.optional_columns("output_columns", output_columns)
     takes_dict = arguments.flag("as_dict", as_dict)
+    takes_columns = arguments.flag("batched", batched)
+    if takes_columns and workers.seeds_global_rng:
+        raise ValueError("Argument seed_global_rng seeds each row, so it cannot go with batched.")
     chain = list(map(_operation, flattened(written)))
     detail = ", ".join(Step(operation, ()).label for operation in chain)
     if takes_dict and any(map(as_transform, chain)):
@@ -49,17 +53,20 @@ def map_(
             Step(operation, tuple(site.values() for _ in range(_draw_count(operation))))
             for operation in chain
         )
-        return Map(site.name, site.inputs, steps, reads, writes, workers, takes_dict)
+        return Map(site.name, site.inputs, steps, reads, writes, workers, takes_dict, takes_columns)
 
     return Node("map", lower, detail=detail, operations=written, keeps_positions=True)
 
 
-def filter_(predicate: object, input_columns: object, workers: Workers) -> Node:
+def filter_(predicate: object, input_columns: object, workers: Workers, batched: object) -> Node:
+    takes_columns = arguments.flag("batched", batched)
     function = arguments.function("predicate", predicate)
     reads = arguments.optional_columns("input_columns", input_columns)
     return Node(
         "filter",
-        lambda site: Filter(site.name, site.inputs, function, reads, workers, site.values()),
+        lambda site: Filter(
+            site.name, site.inputs, function, reads, workers, site.values(), takes_columns
+        ),
         detail=label_of(function),
     )
 

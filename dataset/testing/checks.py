@@ -17,6 +17,7 @@ from .runs import Pipeline, Step, built, check_extent, expect, start, steps
 
 # Comparing the whole rest after every resume would take time that grows with the square.
 _STEPS_AFTER_RESUME = 32
+_MANY_ROWS = 64
 
 
 def check_same_output(
@@ -29,7 +30,8 @@ def check_same_output(
     """Check that output does not depend on the workers, the block size or the optimizer.
 
     `data` is a dataset, or a function that builds one. Every stage of user code runs with each
-    number of `workers`. An endless dataset needs `max_steps`.
+    number of `workers`, and a `batched` function with one row and with many. An endless
+    dataset needs `max_steps`.
     """
     __tracebackhide__ = True
     check_extent(epochs, max_steps)
@@ -41,6 +43,8 @@ def check_same_output(
         "On a second run": {},
         "Without the optimizer": {"optimize": False},
         "In blocks of 1 row": {"block_rows": 1},
+        # A batched function whose result for one row depends on the others shows it in these two.
+        f"In blocks of {_MANY_ROWS} rows": {"block_rows": _MANY_ROWS},
     }
     for count in counts:
         # Small blocks, or one worker would get all of a small dataset.

@@ -38,7 +38,7 @@ def identity(value: Any) -> Hashable:
         )
     if (parts := _parts(value)) is None:
         # By its text, NaN equals itself and 0.0 differs from -0.0.
-        return type(value), repr(value) if isinstance(value, float) else value
+        return type(value).__name__, repr(value) if isinstance(value, float) else value
     return type(value).__name__, tuple((key, identity(part)) for key, part in parts.items())
 
 

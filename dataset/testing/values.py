@@ -15,7 +15,7 @@ from ...schema.schema import Schema
 from ...schema.sparse import Sparse
 from ...schema.types import Array, DType
 
-_COMMONEST = [dtype.int64, dtype.float32]
+_COMMONEST: list[DType] = [dtype.int64, dtype.float32]
 _TYPES: list[DType] = [
     kind
     for kind in dict.fromkeys([*_COMMONEST, *(getattr(dtype, name) for name in dtype.__all__)])

@@ -55,6 +55,7 @@ class Dataset(Reading, Batching):
         column_order: str | list[str] | None = None,
         seed_global_rng: bool = False,
         as_dict: bool = False,
+        batched: bool = False,
     ) -> Dataset:
         """Apply a function or transform, or a chain of them, to `input_columns` of each row.
 
@@ -63,6 +64,10 @@ class Dataset(Reading, Batching):
         projects the result. With `as_dict`, a function takes and returns the whole row as a dict,
         and if it changes the keys, `output_columns` lists all that it returns.
 
+        With `batched`, a function gets many rows of each column and returns as many. A column is an
+        array if it has numbers of one declared or scalar shape, and otherwise a list, with text as
+        `str`. The engine picks how many rows, so each row's result must depend on that row alone.
+
         Functions run on the caller's thread unless `num_parallel_workers` asks for threads, or
         `python_multiprocessing` for processes. They should draw from `rng()`; `seed_global_rng`
         instead seeds `random`, NumPy and PyTorch for each row. `max_rowsize` has no effect.
@@ -70,7 +75,7 @@ class Dataset(Reading, Batching):
         arguments.no_cache(cache)
         workers = arguments.workers(num_parallel_workers, python_multiprocessing, seed_global_rng)
         data = self._then(
-            functions.map_(operations, input_columns, output_columns, workers, as_dict)
+            functions.map_(operations, input_columns, output_columns, workers, as_dict, batched)
         )
         if cache is not None:
             from ..nodes.cache import can_be_cached
@@ -87,10 +92,14 @@ class Dataset(Reading, Batching):
         num_parallel_workers: int | None = None,
         *,
         python_multiprocessing: bool = False,
+        batched: bool = False,
     ) -> Dataset:
-        """Keep the rows for which `predicate` of `input_columns` (by default all) is true."""
+        """Keep the rows for which `predicate` of `input_columns` (by default all) is true.
+
+        With `batched`, it gets whole columns, as in `map`, and returns a bool for each row.
+        """
         workers = arguments.workers(num_parallel_workers, python_multiprocessing)
-        return self._then(functions.filter_(predicate, input_columns, workers))
+        return self._then(functions.filter_(predicate, input_columns, workers, batched))
 
     def flat_map(self, func: Callable[..., Dataset]) -> Dataset:
         """The rows of the datasets that `func` makes from each row's cells, one after another."""

@@ -6,15 +6,18 @@ import itertools
 import operator
 import sys
 from collections.abc import Iterator as PlainIterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, SupportsIndex
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ...engine.blocks.columns import cell_at
 from ...engine.delivery.delivery import Delivery
 from ...engine.iterators import Iterator
 from ...engine.operators.base import ENDLESS, Operator, UnknownLength
+from ...engine.operators.freedom import with_nulls_of
 from ...engine.outputs import NumpyOutput, Output, TensorOutput
 from ...engine.planning import questions
 from ...engine.planning.explain import describe_plan
@@ -28,8 +31,10 @@ from ..nodes import columns as column_nodes
 from ..nodes.mistakes import refuse_wrapping
 from ..nodes.node import Tree
 from ..nodes.planning import plan_of
+from . import display
 
 _ROWS_FOR_ESTIMATE = 10
+_ROWS_FOR_PREVIEW = 5
 
 # What is learned by reading is kept here, so that trees stay immutable.
 _epochs: WeakKeyDictionary[Tree, PlainIterator[int]] = WeakKeyDictionary()
@@ -135,6 +140,26 @@ class Reading(Tree):
             return _init_steps.get(self, 0)
         return self.children[0].get_init_step()
 
+    def __repr__(self) -> str:
+        types = self._column_types()
+        return f"{super().__repr__()[:-1]}{f' with {display.one_line(types)}' * bool(types)}>"
+
+    def _repr_html_(self) -> str:
+        types, rows = self._column_types(), []
+        with suppress(PipelineError):
+            if types and display.is_quick_to_preview(plan_of(self).root):
+                rows = self._head(_ROWS_FOR_PREVIEW, NumpyOutput())
+        return display.html_table(super().__repr__()[1:-1], types, rows)
+
+    def head(self, n: int = 5) -> list[dict[str, Any]]:
+        """The first `n` rows of the first epoch as dicts, without using up an epoch.
+
+        Cells are NumPy arrays, or what `with_output` chose. A notebook shows the rows as a table.
+        """
+        output = self._output()
+        is_default = not any(node.output for node in self._lineage())
+        return self._head(arguments.integer("n", n), NumpyOutput() if is_default else output)
+
     def get_dataset_size(self) -> int:
         """The rows of one epoch, counted by running the pipeline if need be, and remembered.
 
@@ -172,11 +197,12 @@ class Reading(Tree):
         plan.check()
         specs = dict(plan.root.declared)
         if unknown := [name for name in plan.root.columns if name not in specs]:
-            rows = self._first_rows(1)
-            if not rows:
+            block = questions.first_rows(plan, 1, config._current())
+            if block is None:
                 raise SchemaError("the dataset is empty, so its type is unknown", column=unknown[0])
-            cells = dict(zip(plan.root.columns, rows[0], strict=True))
-            specs |= {name: spec_of(name, cells[name]) for name in unknown}
+            for name in unknown:
+                spec = spec_of(name, cell_at(block.columns[name], 0))
+                specs[name] = with_nulls_of(plan.root, spec)
         return schema_of(specs[name] for name in plan.root.columns)
 
     def get_batch_size(self) -> int:
@@ -258,9 +284,23 @@ class Reading(Tree):
     def _next_epoch(self) -> int:
         return _skipped_epochs + next(_epochs.setdefault(self, itertools.count()))
 
+    def _column_types(self) -> dict[str, str]:
+        try:
+            return display.column_types(plan_of(self))
+        except Exception:
+            # A debugger calls `repr` too. Iterating will say what is wrong.
+            return {}
+
+    def _head(self, count: int, output: Output) -> list[dict[str, Any]]:
+        block = questions.first_rows(plan_of(self), count, config._current()) if count else None
+        if block is None:
+            return display.Rows()
+        return display.Rows(
+            dict(zip(block.columns, row, strict=True)) for row in output.rows(block)
+        )
+
     def _first_rows(self, count: int) -> list[tuple[Any, ...]]:
-        block = questions.first_rows(plan_of(self), count, config._current())
-        return [] if block is None else list(NumpyOutput().rows(block))
+        return [tuple(row.values()) for row in self._head(count, NumpyOutput())]
 
 
 def _outline(tree: Tree, seen: set[Tree]) -> list[str]:

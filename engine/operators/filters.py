@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -23,9 +23,11 @@ from ..runtime.runtime import Skipped
 from ..runtime.task import Stage, Workers
 from ..runtime.work import Work
 from .base import After, Operator, Piece, State, Stream
+from .batched import BatchedCall, Form, WrongResult, forms_of
 from .feed import Feed
-from .user_code import call_rows, survivors
+from .user_code import Failures, call_rows, survivors
 
+_RESULT = "the predicate's result"
 _MOST_WARNINGS = 10
 # An endless input in which every row fails would otherwise hang the loop.
 _MOST_IN_A_ROW = 10_000
@@ -42,6 +44,7 @@ class Filter(Operator):
     input_columns: tuple[str, ...] | None
     workers: Workers
     site: DrawSite
+    batched: bool = False
     reads_on_demand = True
 
     @cached_property
@@ -50,7 +53,8 @@ class Filter(Operator):
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
-        return (Stage(self.name, partial(_verdicts, self.predicate), self.workers),)
+        forms = forms_of(self.source, self.reads) if self.batched else None
+        return (Stage(self.name, partial(_verdicts, self.predicate, forms), self.workers),)
 
     def check(self) -> None:
         self.require(self.reads)
@@ -82,19 +86,36 @@ class Filter(Operator):
             yield piece.block.with_faults(verdicts.faults).take(rows), keeping(piece.after, rows)
 
 
-def _verdicts(predicate: Callable[..., Any], block: Block, draws: Draws) -> Block:
+def _verdicts(
+    predicate: Callable[..., Any], forms: Sequence[Form] | None, block: Block, draws: Draws
+) -> Block:
     """Which rows to keep. A failed row is kept, so that its error is raised."""
     rows = block.sound_rows()
     sound = block if len(rows) == len(block) else block.take(rows)
-    inputs = zip(*map(cells.export, sound.columns.values()), strict=True)
-    results = cells.collector(["the predicate's result"], split=_truth)
-    own_draws = Draws(draws.key, draws.ordinals[rows])
-    failures = call_rows(predicate, inputs, own_draws, results, columns=list(sound.columns))
-    keep = np.ones(len(block), np.bool_)
-    if results.count:
-        keep[rows[survivors(len(rows), failures)]] = cells.collected(results)[0]
+    keep, failures = np.ones(len(block), np.bool_), Failures()
+    if forms is None:
+        inputs = zip(*map(cells.export, sound.columns.values()), strict=True)
+        results = cells.collector([_RESULT], split=_truth)
+        own_draws = Draws(draws.key, draws.ordinals[rows])
+        failures = call_rows(predicate, inputs, own_draws, results, columns=list(sound.columns))
+        masks = cells.collected(results)
+    elif len(rows):
+        call = BatchedCall(partial(_mask, predicate), forms, (_RESULT,), {})
+        masks, failures = call(list(sound.columns.values()))
+    if len(failures) < len(rows):
+        keep[rows[survivors(len(rows), failures)]] = masks[0]
     faults = [block.fault(rows[i], error, draws.ordinals[rows[i]]) for i, error in failures.items()]
     return Block({"keep": keep}, len(block), faults)
+
+
+def _mask(predicate: Callable[..., Any], *columns: Any) -> Any:
+    result = predicate(*columns)
+    mask = np.asarray(result)
+    # Numbers are refused, since they may be the indices of the rows to keep.
+    if mask.dtype != np.bool_ or mask.ndim != 1:
+        found = describe(mask if hasattr(result, "__len__") and mask.ndim else result)
+        raise WrongResult(f"with batched=True, expected a bool for each row, but found {found}")
+    return mask
 
 
 def _truth(result: Any) -> tuple[bool]:

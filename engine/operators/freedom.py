@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from ...schema import dtype
+from ...schema.column import ColumnSpec
 from ..blocks.cells import Intake
 from .base import Operator
 from .rowwise import Rename
+
+_known: WeakKeyDictionary[Operator, Mapping[str, Intake]] = WeakKeyDictionary()
 
 
 def intakes_of(operator: Operator) -> Mapping[str, Intake]:
@@ -15,15 +20,25 @@ def intakes_of(operator: Operator) -> Mapping[str, Intake]:
 
     It follows from the plan alone, so a value becomes the same cell in whichever block it is.
     """
-    own: Mapping[str, Intake] | None = getattr(operator, "intakes", None)
-    if own is not None:
-        return own
+    if operator not in _known:
+        own: Mapping[str, Intake] | None = getattr(operator, "intakes", None)
+        _known[operator] = _passed_on(operator) if own is None else own
+    return _known[operator]
+
+
+def _passed_on(operator: Operator) -> Mapping[str, Intake]:
     found = {name: how for item in operator.inputs for name, how in intakes_of(item).items()}
     if isinstance(operator, Rename):
         found = {operator.new_names.get(name, name): how for name, how in found.items()}
     for name, spec in operator.declared.items():
         found[name] = Intake(nullable=spec.nullable, keeps_plain=spec.dtype == dtype.object_)
     return {name: how for name, how in found.items() if how != Intake()}
+
+
+def with_nulls_of(operator: Operator, spec: ColumnSpec) -> ColumnSpec:
+    """What one cell suggests for an output column, made nullable if another may be None."""
+    is_nullable = intakes_of(operator).get(spec.name, Intake()).nullable
+    return replace(spec, nullable=is_nullable and spec.dtype != dtype.object_)
 
 
 def after_function(

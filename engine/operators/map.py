@@ -20,6 +20,7 @@ from ..runtime.draws import Draws
 from ..runtime.task import Place, Stage, Workers
 from ..runtime.work import Work
 from .base import Operator
+from .batched import BatchedCall, Form, by_halves, forms_of
 from .freedom import after_function
 from .rowwise import RowWise
 from .transform import Transform
@@ -67,6 +68,7 @@ class Map(RowWise):
     output_columns: tuple[str, ...] | None
     workers: Workers
     as_dict: bool = False
+    batched: bool = False
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
@@ -131,6 +133,7 @@ class Map(RowWise):
                 self.workers.seeds_global_rng,
                 self.as_dict,
                 self.intakes,
+                forms_of(self.source, self.reads) if self.batched else None,
             )
             place = Place.BUILT_IN if steps[0].transform else self.workers
             chain.append((Stage(name, function, place), steps))
@@ -149,6 +152,8 @@ class _Steps:
     seed_global_rng: bool
     as_dict: bool
     intakes: Mapping[str, cells.Intake]
+    # How functions get the map's input columns, if they are batched.
+    forms: Sequence[Form] | None
 
     def __call__(self, block: Block, ordinals: Array, keys: list[list[int]]) -> Block:
         reads = self.reads or [name for name in block.columns if name.startswith(_OPERAND)]
@@ -188,6 +193,10 @@ class _Steps:
     ) -> tuple[list[Column], Failures]:
         if transform := as_transform(operation):
             return _transform(transform, values, ordinals, keys, names, self.map_name)
+        if self.forms is not None:
+            forms = self.forms if self.reads else [Form.of(None)] * len(values)
+            by_key = self.reads if self.as_dict else None
+            return BatchedCall(operation, forms, names, self.intakes, by_key)(values)
         rows: Iterable[tuple[Any, ...]] = zip(*map(cells.export, values), strict=True)
         split, columns = None, self.reads or ()
         if self.as_dict:
@@ -210,29 +219,12 @@ def _transform(
     names: tuple[str, ...] | None,
     stage: str,
 ) -> tuple[list[Column], Failures]:
-    """Apply a transform to all rows at once or, if that fails, to halves, down to the bad rows."""
-    parts: list[list[Column]] = []
-    failures: Failures = {}
-    pending = [(0, len(ordinals))]
-    while pending:
-        start, stop = pending.pop()
-        inputs = values if stop - start == len(ordinals) else [v[start:stop] for v in values]
-        try:
-            if any(cell is None for v in inputs if isinstance(v, list) for cell in v):
-                raise SchemaError(f"{transform._label} cannot take None; {_NULL_ADVICE}")
-            outputs = transform._apply(inputs, [Draws(key, ordinals[start:stop]) for key in keys])
-        except (ImportError, MemoryError):
-            raise
-        except Exception as error:
-            middle = (start + stop) // 2
-            if middle == start:
-                failures[start] = as_pipeline_error(error, stage)
-            else:
-                pending += [(middle, stop), (start, middle)]
-            continue
-        if names is not None and len(outputs) != len(names):
-            raise SchemaError(
-                f"expected a value for each of {list(names)}, but found {len(outputs)}"
-            )
-        parts.append(outputs)
-    return [column_math.concat(column) for column in zip(*parts, strict=True)], failures
+    def apply(inputs: list[Column], rows: slice) -> list[Column]:
+        if any(cell is None for column in inputs if isinstance(column, list) for cell in column):
+            raise SchemaError(f"{transform._label} cannot take None; {_NULL_ADVICE}")
+        return transform._apply(inputs, [Draws(key, ordinals[rows]) for key in keys])
+
+    outputs, failures = by_halves(apply, values)
+    if names is not None and len(failures) < len(ordinals) and len(outputs) != len(names):
+        raise SchemaError(f"expected a value for each of {list(names)}, but found {len(outputs)}")
+    return outputs, {row: as_pipeline_error(error, stage) for row, error in failures.items()}

@@ -16,9 +16,8 @@ from ....schema.errors import SchemaError
 from ....schema.ragged import Ragged
 from ...blocks import columns as column_math
 from ...blocks.block import Block
-from ...blocks.cells import Intake
 from ...operators.base import Operator
-from ...operators.freedom import intakes_of
+from ...operators.freedom import with_nulls_of
 from ...operators.rowwise import cell_faults
 from .layout import Dims
 
@@ -48,7 +47,9 @@ def typed(blocks: Iterable[Block], source: Operator) -> tuple[list[ColumnSpec], 
     for name in [name for name in names if name not in found]:
         cell = column_math.cell_at(held[0].columns[name], 0) if held else np.empty(0)
         found[name] = _spec_of(name, cell)
-    specs = [found[name] if name in declared else _widened(found[name], source) for name in names]
+    specs = [
+        found[name] if name in declared else with_nulls_of(source, found[name]) for name in names
+    ]
     return specs, _checked(chain(held, rest), specs)
 
 
@@ -75,12 +76,6 @@ def _has_values(cell: Any) -> bool:
 def _spec_of(name: str, cell: Any) -> ColumnSpec:
     spec = spec_of(name, cell)
     return spec if spec.sparse or spec.dtype == dtype.object_ else replace(spec, shape=None)
-
-
-def _widened(spec: ColumnSpec, source: Operator) -> ColumnSpec:
-    """A later cell may be None, if functions made the column from a nullable one."""
-    is_nullable = intakes_of(source).get(spec.name, Intake()).nullable
-    return replace(spec, nullable=is_nullable and spec.dtype != dtype.object_)
 
 
 def _checked(blocks: Iterable[Block], specs: Sequence[ColumnSpec]) -> Iterator[Block]:

@@ -98,6 +98,11 @@ class UserSource(Operator):
     def columns(self) -> tuple[str, ...]:
         return self.row_format().names
 
+    @property
+    def infers_columns(self) -> bool:
+        """Whether it takes a row to learn the columns."""
+        return not isinstance(self.row_format, partial)
+
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
         return self.specs

@@ -82,7 +82,7 @@ def test_schema_is_declared_where_it_can_be_and_inferred_elsewhere():
 
 def test_repr_reads_nothing_and_stays_short():
     data = ds.GeneratorDataset(forbidden, "x").map(abs).batch(2)
-    assert repr(data) == "<Dataset GeneratorDataset(forbidden).map(abs).batch(2)>"
+    assert repr(data) == "<Dataset GeneratorDataset(forbidden).map(abs).batch(2) with x>"
     for _ in range(40):
         data = data.zip(data)
     assert len(repr(data)) < 500
