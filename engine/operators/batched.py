@@ -143,7 +143,9 @@ def _argument(column: Column, form: Form) -> Any:
         if column.ndim == 1 and not column.dtype.hasobject:
             return list(column) if form is Form.LIST else column.copy()
         return list(cells.export(column))
-    if (nested := column_math.as_ragged(column)) is not None and value_type(nested).kind not in "SU":
+    if (nested := column_math.as_ragged(column)) is not None and value_type(
+        nested
+    ).kind not in "SU":
         return list(cells.export(column))
     return list(map(_item, column_math.views(column)))
 

@@ -69,7 +69,7 @@ class Decoder:
         self._defaults = {
             spec.name: columns.from_cells([conform(None, spec)])
             for spec in specs
-            if spec.default is not None
+            if spec.takes_none
         }
 
     def decode(self, records: Records) -> Block:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ....schema import arrays, dtype
-from ....schema.column import ColumnSpec
+from ....schema.column import ColumnSpec, is_or_holds_null
 from ....schema.errors import SchemaError
 from ....schema.ragged import Values
 from ....schema.types import Array
@@ -28,10 +28,14 @@ class Encoder:
         self._columns = [(spec, _field(_KEY, layout_of(spec).key)) for spec in specs]
 
     def encode(self, cells: Sequence[Values]) -> bytes:
-        """The frame of a row whose cells conform to the columns."""
+        """The frame of a row whose cells conform to the columns. A null is an absent feature."""
         features: list[bytes] = []
         lists: list[bytes] = []
         for (spec, key), cell in zip(self._columns, cells, strict=True):
+            if cell is None:
+                continue
+            if is_or_holds_null(cell):
+                raise SchemaError("a feature cannot hold a null in a list", column=spec.name)
             if spec.ragged_rank == 2 or (spec.ragged_rank and spec.shape):
                 steps = b"".join(_field(_ITEM, _feature(np.asarray(step), spec)) for step in cell)
                 lists.append(_field(_ITEM, key + _field(_VALUE, steps)))

@@ -53,6 +53,8 @@ def check_storable(specs: Iterable[ColumnSpec]) -> None:
         shape = cell_shape(spec)
         if spec.sparse:
             problem = "is sparse; store its indices and values as columns"
+        elif spec.dtype.kind in "OMm":
+            problem = f"has the type {spec.dtype}, and features hold only numbers, text and bytes"
         elif spec.ragged_rank > 2:
             problem = "has a ragged_rank above 2, the most that a SequenceExample has"
         elif shape.count(-1) > 1 or (-1 in shape and 0 in shape):
@@ -79,7 +81,7 @@ def layout_of(spec: ColumnSpec) -> ExampleLayout:
         cell_count=ANY_COUNT if -1 in shape else known,
         item_count=known,
         step_count=ANY_COUNT if spec.ragged_rank == 2 else known if has_steps else NO_STEPS,
-        has_default=spec.default is not None,
+        has_default=spec.takes_none,
         is_sequence=spec.ragged_rank > 0,
     )
 

@@ -212,3 +212,20 @@ def test_the_buffer_of_a_bytes_cell_is_its_content():
     with pytest.raises(TypeError, match=r"cell\[0\]"):
         np.frombuffer(batch, np.uint8)
     assert np.frombuffer(batch[0], np.uint8).tobytes() == content
+
+
+def test_in_tfrecord_a_null_is_an_absent_feature(tmp_path):
+    schema = schema_with(x=("int64", [-1], {"nullable": True}))
+    with ds.TFRecordWriter(tmp_path / "file", schema) as writer:
+        writer.write([None])
+        writer.write([[1, 2]])
+        with pytest.raises(ds.SchemaError, match="null in a list"):
+            writer.write([[1, None]])
+    found = rows_of(ds.TFRecordDataset(tmp_path / "file", schema, shuffle=False))
+    assert found == exact([{"x": None}, {"x": np.array([1, 2])}])
+
+
+@pytest.mark.parametrize("kind", ["object", "datetime64[s]"])
+def test_tfrecord_refuses_types_that_it_lacks(kind, tmp_path):
+    with pytest.raises(ValueError, match="column 'x' has the type"):
+        ds.TFRecordWriter(tmp_path / "file", schema_with(x=kind))
