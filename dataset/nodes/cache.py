@@ -57,7 +57,7 @@ def cache(data: Tree, path: object, key: object) -> Node:
     if key is not None and not isinstance(key, str):
         raise arguments.wrong_type("key", key, "str")
     seed = config._current().fixed_seed
-    store: Store = Memory() if path is None else Disk(_folder(path), (seed, key))
+    store: Store = Memory() if path is None else Disk(_folder(path), seed, key)
     if frozen := random_steps(data):
         warnings.warn(
             f"cache() runs its input once, so {' and '.join(frozen)} will be the same in every "

@@ -32,7 +32,7 @@ from ..runtime.context import PassContext
 from ..runtime.task import Place, Stage
 from ..runtime.work import Work
 from ..storage.local import LocalFile
-from . import identity
+from .identity import identify
 
 
 class Store(ABC):
@@ -94,11 +94,11 @@ class Memory(Store):
 
 
 class Disk(Store):
-    """A file in `folder`, named by a digest of the plan and of `marks`, the seed and the key."""
+    """A file in `folder`, named by a digest of the plan, the seed and the key."""
 
-    def __init__(self, folder: str, marks: tuple[object, ...]) -> None:
+    def __init__(self, folder: str, seed: int, key: str | None) -> None:
         super().__init__()
-        self._folder, self._marks = folder, marks
+        self._folder, self._seed, self._key = folder, seed, key
         self._path = ""
         self._catalog: Catalog | None = None
 
@@ -106,7 +106,7 @@ class Disk(Store):
         return f"in {self._folder!r}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Disk, (self._folder, self._marks)
+        return Disk, (self._folder, self._seed, self._key)
 
     def rows(self, name: str) -> Operator | None:
         try:
@@ -135,7 +135,14 @@ class Disk(Store):
 
     def _start_over(self, plan: Plan) -> None:
         root = plan.root
-        name = identity.digest(root.columns, root, plan.fingerprint, self._marks)
+        name, unseen = identify(root.columns, root, plan.fingerprint, self._seed, self._key)
+        if unseen and self._key is None:
+            warnings.warn(
+                f"cache() cannot tell whether these have changed, since they cannot be pickled: "
+                f"{', '.join(unseen)}. The rows {self} may be outdated. Pass key=, and change it "
+                "whenever they would give other rows.",
+                stacklevel=2,
+            )
         self._path = os.path.join(self._folder, f"{name}.record")
 
 

@@ -3,10 +3,12 @@
 import operator
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 from argparse import Namespace
 from collections import deque, namedtuple
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -16,9 +18,11 @@ from PIL import Image
 import feedline.dataset as ds
 from feedline.dataset import transforms, vision
 from feedline.dataset.nodes.planning import plan_of
-from feedline.engine.caching.identity import digest
+from feedline.engine.caching.identity import identify
 from tests.engine.formats.record.samples import GOLDEN, schema_with
 from tests.rows import indexed, streamed, values
+
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 class Scale:
@@ -63,7 +67,9 @@ class Rows:
 
 def named(data):
     root = plan_of(data).root
-    return digest(root.columns, root)
+    digest, unseen = identify(root.columns, root)
+    assert not unseen
+    return digest
 
 
 PIPELINES = {
@@ -119,24 +125,12 @@ def test_this_is_seen(build):
 
 
 def test_running_a_pipeline_does_not_change_it(tmp_path):
-    calls, totals = 0, {"rows": 0}
-
-    def counting(x):
-        nonlocal calls
-        calls += 1
-        totals["rows"] += 1
-        return x
-
-    def noting(log, x):
-        log.append(x)
-        return x
-
     (tmp_path / "class").mkdir()
     Image.new("RGB", (4, 4)).save(tmp_path / "class/a.png")
     (tmp_path / "a.csv").write_text("a,b\n1,2\n")
     for data in (
-        streamed(3).map([Scale(2), counting]).flat_map(lambda x: indexed(2)),
-        ds.GeneratorDataset(Rows([1, 2]), "x").map(partial(noting, [])),
+        streamed(3).map(abs).flat_map(lambda x: indexed(2)),
+        ds.GeneratorDataset([1, 2], "x").map(partial(np.add, 1)),
         ds.RecordDataset(GOLDEN.PATH, columns_list="id").take(2),
         ds.CSVDataset(tmp_path / "a.csv"),
         ds.ImageFolderDataset(tmp_path, decode=True).map([vision.Resize(2), vision.HWC2CHW()]),
@@ -156,18 +150,94 @@ def test_a_file_that_changed_only_in_the_middle_is_seen(tmp_path):
     assert len(names) == 2
 
 
-def test_another_run_finds_the_same_file(tmp_path):
-    script = """
-import logging, sys
+DEFINITIONS = {
+    "an attribute with a setter": """
+class F:
+    def __init__(self, k): self.k = k
+    def set(self, k): self.k = k
+    def __call__(self, x): return x * self.k
+f = F(K)""",
+    "a class's attribute": "class Config: k = K\nf = lambda x: x * Config.k",
+    "a base class": "class A:\n def k(self): return K\nclass B(A): pass\nf = lambda x: x * B().k()",
+    "a static method": "class A:\n k = staticmethod(lambda: K)\nf = lambda x: x * A.k()",
+    "a property": "class A:\n k = property(lambda self: K)\nf = lambda x: x * A().k",
+    "a slot": "class A: __slots__ = 'k'\na = A()\na.k = K\nf = lambda x: x * a.k",
+    "an enum": "import enum\nclass A(enum.Enum): k = K\nf = lambda x: x * A.k.value",
+    "a list that is added to": "k = [K]\nf = lambda x: k.append(0) or x * k[0]",
+    "a logger's neighbour": "import logging\nc = [K, logging.root]\nf = lambda x: x * c[0]",
+    "a cached function": "import functools\nk = functools.cache(lambda: K)\nf = lambda x: x * k()",
+    "a function's attribute": "f = lambda x: x * f.k\nf.k = K",
+    "an Arrow array": "import pyarrow\nk = pyarrow.array([K])\nf = lambda x: x * k[0].as_py()",
+    "a mask": "import numpy\nk = numpy.ma.masked_less([3, 3, 2], 5 - K)\n"
+    "f = lambda x: x * k.count()",
+}
+
+
+@pytest.mark.parametrize("text", DEFINITIONS.values(), ids=DEFINITIONS)
+def test_a_changed_definition_is_never_served_the_old_rows(text, tmp_path):
+    for factor in (2, 3, 2):
+        exec(text.replace("K", str(factor)), script := {"__name__": "script"})
+        assert values(indexed(2).map(script["f"]).cache(tmp_path)) == [0, factor]
+    assert len(os.listdir(tmp_path)) == 2
+
+
+def test_what_cannot_be_pickled_is_named_until_there_is_a_key(tmp_path):
+    with closing(sqlite3.connect(":memory:")) as database:
+        data = indexed(2).map(lambda x: x * database.execute("select 3").fetchone()[0])
+        with pytest.warns(match="a sqlite3.Connection in 'database'.*Pass key="):
+            assert values(data.cache(tmp_path)) == [0, 3]
+        assert values(data.cache(tmp_path, key="v1")) == [0, 3]
+
+
+def test_an_open_file_is_seen(tmp_path):
+    for text in ("a", "bc"):
+        (tmp_path / "lines").write_text(text)
+        with (tmp_path / "lines").open() as lines:
+            data = ds.GeneratorDataset((line for line in lines), "x")
+            assert values(data.cache(tmp_path / "cache")) == [text]
+
+
+JOB = """
+import dataclasses, logging, sys, threading
+from random import random
 import numpy as np
 import feedline.dataset as ds
+import project.settings
+from project.steps import scale
 
-log, words, loop = logging.getLogger("job"), {"a", "b", "c", "d"}, []
+@dataclasses.dataclass
+class Options:
+    check: object = lambda x: x in {"a", "b", "c"}
+
+project.settings.offset = int(sys.argv[1])
+log, words, loop, lock = logging.getLogger("job"), {"a", "b", "c", "d"}, [], threading.Lock()
 loop.append(loop)
-steps = [lambda x: (log, words, loop, x)[-1], np.vectorize(abs), np.sum]
-assert len(list(ds.GeneratorDataset((n for n in range(3)), "x").map(steps).cache(sys.argv[1]))) == 3
+steps = [lambda x: (log, words, loop, lock, random, Options, x)[-1], np.vectorize(abs), scale]
+print(*(x.item() for x, in ds.GeneratorDataset((n for n in [1]), "x").map(steps).cache("cache")))
 """
-    for seed in "12":
-        environment = os.environ | {"PYTHONHASHSEED": seed}
-        subprocess.run([sys.executable, "-c", script, tmp_path], env=environment, check=True)
-    assert len(list(tmp_path.iterdir())) == 1
+STEPS = """
+from . import settings
+
+def scale(x):
+    from .late import factor
+    return x * factor + settings.offset
+"""
+
+
+def test_another_run_finds_the_same_file_until_one_of_the_users_modules_changes(tmp_path):
+    def run(hash_seed, offset=0):
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        command = [sys.executable, "-B", "-W", "error", "job.py", str(offset)]
+        row = subprocess.check_output(command, env=environment, cwd=tmp_path)
+        return int(row), len(os.listdir(tmp_path / "cache"))
+
+    (tmp_path / "project").mkdir()
+    modules = {"steps": STEPS, "settings": "", "late": "from .deep import *", "deep": "factor = 2"}
+    for name, text in modules.items():
+        (tmp_path / "project" / f"{name}.py").write_text(text)
+    (tmp_path / "job.py").write_text(JOB)
+    assert run("1") == (2, 1)
+    (tmp_path / "job.py").write_text(f"learning_rate = 0.1\n{JOB}")
+    assert run("2") == (2, 1)
+    (tmp_path / "project/deep.py").write_text("factor = 3")
+    assert [run("1"), run("1", offset=10)] == [(3, 2), (13, 3)]
