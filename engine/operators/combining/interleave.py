@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
@@ -50,7 +50,7 @@ class Interleave(Operator):
     site: DrawSite
     level: int
     # The columns, once found. All plans of one dataset share this, so they are looked for once.
-    found: Found
+    found: Found = field(compare=False)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
