@@ -9,6 +9,7 @@ from ...engine.formats.text.jsonl import JsonlFormat
 from ...engine.formats.text.lines import TextFormat
 from ...schema import dtype
 from ...schema.column import ColumnSpec
+from ...schema.options import ColumnOptions, Defaults, Nulls
 from ...schema.schema import Schema, schema_of
 from .. import arguments
 from .files import FileDataset, Paths, SchemaLike, Shuffle, StorageOptions, as_schema
@@ -34,6 +35,7 @@ class TextFileDataset(FileDataset):
         schema: SchemaLike = None,
         encoding: str = "utf-8",
         skip_rows: int = 0,
+        origin: str | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
         schema = schema_of_scalars(schema) or schema_of([ColumnSpec("text", dtype.string, ())])
@@ -53,6 +55,7 @@ class TextFileDataset(FileDataset):
             num_shards=num_shards,
             shard_id=shard_id,
             shard_equal_rows=True,
+            origin=origin,
             storage_options=storage_options,
             cache=cache,
         )
@@ -82,12 +85,17 @@ class JsonlDataset(FileDataset):
         *,
         encoding: str = "utf-8",
         skip_rows: int = 0,
+        flatten: bool = True,
+        nulls: Nulls = "error",
+        defaults: Defaults = None,
+        origin: str | None = None,
         storage_options: StorageOptions = None,
         cache: None = None,
     ) -> None:
         format = JsonlFormat(
             encoding=text_encoding(encoding),
             skip_rows=arguments.integer("skip_rows", skip_rows),
+            options=ColumnOptions.of(nulls, defaults, flatten),
             all_keys=schema is None and columns_list is None,
         )
         super().__init__(
@@ -101,6 +109,7 @@ class JsonlDataset(FileDataset):
             num_shards=num_shards,
             shard_id=shard_id,
             shard_equal_rows=shard_equal_rows,
+            origin=origin,
             storage_options=storage_options,
             cache=cache,
         )

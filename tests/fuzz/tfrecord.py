@@ -4,9 +4,6 @@ Mutated records get valid checksums, so that they reach the parser, and whatever
 one is compared with what we make of it.
 """
 
-# ruff: noqa: E402
-
-import importlib.util
 import io
 import random
 import sys
@@ -19,13 +16,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-# This must come before anything imports the ordinary builds.
-for library in Path(sys.argv[1]).glob("*.so"):
-    name = f"feedline.engine.kernels.{library.stem}"
-    found = importlib.util.spec_from_file_location(name, library)
-    sys.modules[name] = importlib.util.module_from_spec(found)
-    found.loader.exec_module(sys.modules[name])
+import tests.fuzz.sanitized  # noqa: F401
 
+# isort: split
 from feedline.engine.blocks import columns
 from feedline.engine.blocks.block import Origin
 from feedline.engine.files import Records

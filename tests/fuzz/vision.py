@@ -3,25 +3,17 @@
 A file that we accept must have Pillow's pixels, and a crop must share the whole file's verdict.
 """
 
-# ruff: noqa: E402
-
-import importlib.util
 import random
 import sys
 import time
 import warnings
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 
-# This must come before anything imports the ordinary builds.
-for library in Path(sys.argv[1]).glob("*.so"):
-    name = f"feedline.engine.kernels.{library.stem}"
-    found = importlib.util.spec_from_file_location(name, library)
-    sys.modules[name] = importlib.util.module_from_spec(found)
-    found.loader.exec_module(sys.modules[name])
+import tests.fuzz.sanitized  # noqa: F401
 
+# isort: split
 from feedline.dataset import vision
 from feedline.engine.vision import codecs, images
 from feedline.engine.vision.sources import Sources

@@ -1,28 +1,31 @@
-"""JSON Lines. Nested objects become columns with dotted names."""
+"""JSON Lines, and files that are one JSON array of objects."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from ....schema.errors import CorruptRecordError, PipelineError, SchemaError
-from ...blocks.block import Block, Fault
+from ....schema.errors import CorruptRecordError, SchemaError
+from ....schema.types import Array
+from ...blocks import columns as column_math
+from ...blocks.block import Block
 from ...files import File, Frames, Records
-from . import json_cells
-from .lines import LineFormat, fault_at, text_lines
+from . import json_columns
+from .flattening import Flat
+from .json_array import JsonSplitter
+from .json_inference import infer
+from .json_rows import RowReader
+from .lines import LineFormat, fault_at, only
 
 # Frozen, since they decide which schema is inferred.
 _SAMPLE_ROWS = 1000
 _SAMPLE_BYTES = 1 << 24
 
-_SPACES = np.frombuffer(b" \t", np.uint8)
-# On short lines, `json.loads` spends a third of its time before it gets here.
-_decode = json.JSONDecoder().raw_decode
+_SPACE, _TAB = b" \t"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,65 +33,53 @@ class JsonlFormat(LineFormat):
     """With `all_keys`, the user asked for every key, so one that `known` lacks fails its row."""
 
     all_keys: bool = False
-    known: frozenset[str] = frozenset()
+    # The names in the first rows, if the columns were inferred from them.
+    known: frozenset[str] | None = None
 
     def resolve(self, file: File) -> Self | None:
         if self.columns is not None:
             return self
-        seen: dict[str, list[Any]] = {}
-        error: PipelineError | None = None
+        rows: list[Flat] = []
+        error = None
         for records in self._sample(file):
-            rows, faults = self._parse(records)
+            found, problems = self._reader.objects(records, range(len(records)))
+            rows += found
+            if problems and error is None:
+                error = fault_at(records, *min(problems.items())).error
+        columns, known = infer(rows, self.options)
+        if rows and not columns:
             no_keys = "the first rows have no keys to take the columns from; pass a schema"
-            error = error or (faults[0].error if faults else SchemaError(no_keys))
-            for row in rows:
-                for key, value in json_cells.flattened(row).items():
-                    seen.setdefault(key, []).append(value)
-        if not seen and error:
-            raise error
-        parents = {parent for key in seen for parent in json_cells.parents(key)}
-        columns = tuple(
-            json_cells.infer(key, values)
-            for key, values in seen.items()
-            if key not in parents or json_cells.has_values(values)
-        )
-        return replace(self, columns=columns, known=frozenset(seen) | parents) if seen else None
+            raise error or SchemaError(no_keys)
+        return replace(self, columns=columns, known=known) if columns else None
 
     def frames(self, file: File) -> Iterator[Frames]:
-        for data, offset, starts, lengths, numbers in super().frames(file):
-            assert numbers is not None
-            kept = ~np.isin(data[starts], _SPACES)
+        for frames in self.frames_by(JsonSplitter(self.split), file):
+            data, _, starts, lengths, _ = frames
+            kept = (data[starts] != _SPACE) & (data[starts] != _TAB)
             for row in np.flatnonzero(~kept).tolist():
                 kept[row] = not data[starts[row] :][: lengths[row]].tobytes().isspace()
-            yield Frames(data, offset, starts[kept], lengths[kept], numbers[kept])
+            yield only(frames, kept)
 
     def decode(self, records: Records) -> Block:
-        rows, faults = self._parse(records)
-        unreadable = {fault.row for fault in faults}
-        names = self.known if self.all_keys else [spec.name for spec in self.specs]
-        flat = list(map(json_cells.flattened, rows)) if "." in "".join(names) else rows
-        if self.all_keys and not self.known.issuperset(chain.from_iterable(flat)):
-            for row, keys in enumerate(flat):
-                if unknown := [key for key in json_cells.flattened(keys) if key not in self.known]:
-                    problem = (
-                        f"the key {unknown[0]!r} is not in the first rows, from which the columns "
-                        "were inferred; pass a schema, or columns_list"
-                    )
-                    faults.append(fault_at(records, row, problem))
-        columns = {}
-        for spec in self.specs:
-            name = spec.name
-            if "." in name:
-                values = [json_cells.lookup(row, name) for row in flat]
-            else:
-                values = [row.get(name) for row in rows]
-            columns[name], problems = json_cells.column(values, spec)
-            faults += [
-                fault_at(records, row, problem, name)
-                for row, problem in problems.items()
-                if row not in unreadable
-            ]
-        return Block(columns, len(records), faults)
+        block, places = json_columns.parse(self._reader, records)
+        declined = np.flatnonzero(places < 0)
+        if not len(declined):
+            return block
+        others = self._reader.read(records, declined.tolist())
+        if len(declined) == len(records):
+            return others
+        places[declined] = len(block) + np.arange(len(declined))
+        return Block.concat([block, _like(block, others)]).take(places)
+
+    @cached_property
+    def _reader(self) -> RowReader:
+        return RowReader(
+            self.columns or (),
+            self.options.flatten,
+            is_declared=self.known is None,
+            known=self.known if self.all_keys else None,
+            undecodable=self.undecodable(),
+        )
 
     def _sample(self, file: File) -> Iterator[Records]:
         rows = 0
@@ -105,22 +96,15 @@ class JsonlFormat(LineFormat):
             if not rows:
                 raise
 
-    def _parse(self, records: Records) -> tuple[list[dict[str, Any]], list[Fault]]:
-        """An object for each record; an empty one for those that fail."""
-        texts, invalid = text_lines(records)
-        problems = dict.fromkeys(invalid, self.undecodable())
-        rows = []
-        for row, text in enumerate(texts):
-            try:
-                value, end = _decode(text := text.strip(" \t\r\ufeff"))
-                if type(value) is not dict or end < len(text):
-                    raise ValueError(f"found {text[:60]!r}")
-            except (ValueError, RecursionError) as error:
-                value, reason = {}, str(error).replace("line 1 column", "character").split(" (")[0]
-                if text.startswith("["):
-                    reason += " (a file that is one JSON array must be converted first)"
-                elif not text.startswith("{"):
-                    reason += " (skip_rows leaves out a title)"
-                problems.setdefault(row, f"each line must hold one JSON object: {reason}")
-            rows.append(value)
-        return rows, [fault_at(records, row, problems[row]) for row in sorted(problems)]
+
+def _like(model: Block, block: Block) -> Block:
+    """The block with the model's cells in each column that has only placeholders.
+
+    The two then join as arrays, where cells of unlike types would make a slow list.
+    """
+    firsts: Array = np.zeros(len(block), np.int64)
+    columns = dict(block.columns)
+    for name, column in model.columns.items():
+        if len({f.row for f in block.faults if f.column in (None, name)}) == len(block):
+            columns[name] = column_math.take(column, firsts)
+    return Block(columns, len(block), block.faults)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,17 +16,20 @@ from ....schema.errors import CorruptRecordError, SchemaError
 from ....schema.types import Array, Text
 from ...blocks.block import Block, Fault
 from ...files import File, Frames, Records, SpanFormat
+from ...files.format import step_bytes
 from ...kernels import lines
+
+# The records' starts, lengths and line numbers as three rows; the bytes used; the number of the
+# next line; and what is wrong with the next record.
+Split: TypeAlias = "tuple[Array, int, int, str | None]"
 
 MAX_RECORD_BYTES = 1 << 28
 # A small first read brings the first rows soon, and keeps many open files cheap.
 _FIRST_READ_BYTES = 1 << 16
-_READ_BYTES = 1 << 20
 _LF, _CR = b"\n\r"
 
 _NOT_TEXT = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive or a workbook; unpack it, or save it as text",
-    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "a compression other than gzip; unpack it",
     rb"PAR1[\0\x15]": "a Parquet file; read it with ParquetDataset",
 }
 _ENCODINGS = {
@@ -56,6 +59,11 @@ class LineFormat(SpanFormat):
         return self.encoding == "utf-8" and super().seekable(file)
 
     def frames(self, file: File) -> Iterator[Frames]:
+        return self.frames_by(self.split, file)
+
+    def frames_by(
+        self, split: Callable[[Array, bool, int, int], Split], file: File
+    ) -> Iterator[Frames]:
         pieces = self._pieces(file)
         text, offset, line, last = b"", 0, 1, False
         ending = None
@@ -71,7 +79,7 @@ class LineFormat(SpanFormat):
             problem = None
             data = np.frombuffer(text, np.uint8)[used:]
             if line > self.skip_rows and len(data):
-                found, length, line, problem = self.split(data, last, line, ending or _LF)
+                found, length, line, problem = split(data, last, line, ending or _LF)
                 if found.size:
                     yield Frames(data, offset + used, *found)
                 used += length
@@ -81,9 +89,7 @@ class LineFormat(SpanFormat):
             if damage or problem:
                 raise damage or CorruptRecordError(f"line {line}: {problem}", offset=offset)
 
-    def split(
-        self, data: Array, last: bool, line: int, ending: int
-    ) -> tuple[Array, int, int, str | None]:
+    def split(self, data: Array, last: bool, line: int, ending: int) -> Split:
         """As `kernels.lines.split`, with what is wrong with the next record in words."""
         return *lines.split(data, last, line, ending)[:3], None
 
@@ -97,7 +103,7 @@ class LineFormat(SpanFormat):
         stream = self.open(file)
         first = stream.read(_FIRST_READ_BYTES)
         self._refuse_other_content(first)
-        pieces = chain([first], iter(lambda: stream.read(_READ_BYTES), b""))
+        pieces = chain([first], iter(lambda: stream.read(step_bytes()), b""))
         if self.encoding == "utf-8":
             yield from pieces
         else:

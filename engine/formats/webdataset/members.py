@@ -15,7 +15,7 @@ from ....schema import dtype
 from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
 from ....schema.types import Array, type_name, type_of
-from ..text.json_cells import flattened, lookup
+from ..text.flattening import Flat
 from .archive import Sample
 
 KEY = "__key__"
@@ -60,7 +60,7 @@ def value(sample: Sample, spec: ColumnSpec, choices: list[str]) -> Any:
     if isinstance(content, SchemaError):
         raise ValueError(content.args[0])
     if extension == "json" and spec.name.startswith(_JSON_FIELD):
-        return lookup(flattened({"json": json.loads(content)}), spec.name)
+        return Flat({"json": json.loads(content)}).lookup(spec.name)
     return _decoded(content, _kind(extension), spec)
 
 

@@ -129,13 +129,6 @@ def test_a_key_that_appears_late_is_not_dropped_silently(tmp_path):
     assert len(values(dataset(tmp_path, rows, columns_list=["a"]))) == 1001
 
 
-@pytest.mark.parametrize("indent", [None, 2])
-def test_a_json_document_is_refused(indent, tmp_path):
-    content = json.dumps([{"a": 1}, {"a": 2}], indent=indent)
-    with pytest.raises(ds.SchemaError, match="line 1: each line must hold one JSON object"):
-        values(dataset(tmp_path, content))
-
-
 def test_rows_without_keys_need_a_schema(tmp_path):
     with pytest.raises(ds.SchemaError, match="no keys"):
         values(dataset(tmp_path, [{}, {}]))

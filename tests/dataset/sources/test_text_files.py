@@ -150,7 +150,7 @@ def test_where_reads_end_changes_no_line(tmp_path_factory, written, ending, enco
     path = saved(tmp_path_factory.mktemp("lines"), ending.join(written).encode(encoding))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lines, "_FIRST_READ_BYTES", 4)
-        patch.setattr(lines, "_READ_BYTES", step)
+        patch.setattr(lines, "step_bytes", lambda: step)
         assert read(path, encoding=encoding) == [line for line in written if line]
 
 

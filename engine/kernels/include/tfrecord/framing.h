@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "../crc32c.h"
-#include "buffer.h"
+#include "../buffer.h"
 
 enum {
     FRAME_HEADER = 12,

@@ -2,7 +2,7 @@
 #ifndef FEEDLINE_WIRE_H
 #define FEEDLINE_WIRE_H
 
-#include "buffer.h"
+#include "../buffer.h"
 
 enum { VARINT, FIXED64, DELIMITED, GROUP_START, GROUP_END, FIXED32 };
 enum { LONGEST_VARINT = 10, DEEPEST_GROUP = 100 };
