@@ -16,7 +16,7 @@ from ...engine.runtime.task import Workers
 from .. import arguments
 from .node import Node, Tree
 from .padding import Stacking
-from .ranks import resolve
+from .ranks import follows_job, resolve
 
 if TYPE_CHECKING:
     from .planning import Site
@@ -84,6 +84,7 @@ def unbatch() -> Node:
     return Node("unbatch", lambda site: Unbatch(site.name, site.inputs), batch_sizes=(1,))
 
 
+@follows_job
 def distribute(data: Tree, world_size: object, rank: object, mask_column: object) -> Node:
     ranks, own = resolve(world_size, rank)
     mask = None if mask_column is None else arguments.column_name("mask_column", mask_column)
@@ -100,6 +101,7 @@ def distribute(data: Tree, world_size: object, rank: object, mask_column: object
         detail=f"{ranks}, {rank_slice.rank}",
         batch_sizes=tuple(size // ranks for size in sizes),
         is_distributed=True,
+        world_size=ranks,
         keeps_positions=True,
     )
 

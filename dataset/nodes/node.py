@@ -44,6 +44,9 @@ class Node:
 
     shard_id: int | None = None
     is_distributed: bool = False
+    world_size: int = 1
+    # The same step on another input, with the ranks that the job has by then.
+    made_again: Callable[[Tree], Node] | None = None
 
     # What the warnings about order go by.
     shuffle_window: int | None = None

@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from .. import arguments
+from .node import Node, Tree
 
 # The variables that hold the world size and the rank. Launchers nest, as in `srun torchrun`, so the
 # innermost comes first: torchrun, Open MPI, MVAPICH, MPICH and Intel MPI, Paddle's launch,
@@ -47,6 +50,16 @@ def resolve(world_size: object, rank: object) -> Job:
     return Job(size, arguments.integer("rank", 0 if rank is None else rank, 0, size - 1))
 
 
+def follows_job(make: Callable[..., Node]) -> Callable[..., Node]:
+    """For a function of a tree that calls `resolve`. Its nodes can be made again in a later job."""
+
+    def made(data: Tree, *given: object, **named: object) -> Node:
+        node = make(data, *given, **named)
+        return replace(node, made_again=lambda data: made(data, *given, **named))
+
+    return made
+
+
 def live_job() -> Job | None:
     """The running `torch.distributed` or JAX job, if there is one. Neither is imported for this."""
     torch = sys.modules.get("torch.distributed")
@@ -62,7 +75,9 @@ def live_job() -> Job | None:
 def _launched_job() -> tuple[int | None, int | None]:
     for size, rank in _LAUNCHERS:
         if size in os.environ:
-            return _number(size), _number(rank)
+            # Lightning sets no RANK in the processes that it starts.
+            is_local = rank == "RANK" and rank not in os.environ and os.getenv("NODE_RANK") == "0"
+            return _number(size), _number("LOCAL_RANK" if is_local else rank)
     return None, _number("RANK")
 
 
@@ -79,6 +94,6 @@ def _warn_of_other_ranks() -> None:
             warnings.warn(
                 f"distribute() found no world size, so this process gets every row, although "
                 f"{variable} is {value}. Pass world_size and rank, or 1 and 0 if it runs alone.",
-                stacklevel=5,
+                stacklevel=6,
             )
             return

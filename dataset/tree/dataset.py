@@ -16,7 +16,8 @@ from .batching import Batching
 from .reading import Reading
 
 if TYPE_CHECKING:
-    from ..torch_bridge import TorchDataset
+    from ..trainers.loader import Loader
+    from ..trainers.torch_dataset import TorchDataset
 
 
 def _has_column_order(rest: tuple[Any, ...]) -> bool:
@@ -221,11 +222,21 @@ class Dataset(Reading, Batching):
 
         save(self, file_name, num_files, file_type, storage_options=storage_options)
 
-    def to_torch(self) -> TorchDataset:
+    def to_torch(self, *, as_dict: bool = False) -> TorchDataset:
         """A PyTorch `IterableDataset`, with `set_epoch`, `state_dict` and `load_state_dict`."""
-        from ..torch_bridge import TorchDataset
+        from ..trainers.torch_dataset import TorchDataset
 
-        return TorchDataset(self)
+        return TorchDataset(self, arguments.flag("as_dict", as_dict))
+
+    def to_loader(self, as_dict: bool = False) -> Loader:
+        """A PyTorch `DataLoader` of this pipeline's batches, for any trainer or a loop of your own.
+
+        Each pass is the next epoch, and each rank of a job gets its slice of every batch. It has
+        `state_dict`, `load_state_dict`, `set_epoch` and, where that is known, `len`.
+        """
+        from ..trainers.loader import Loader
+
+        return Loader.of(self, arguments.flag("as_dict", as_dict))
 
     def _then(self, node: Node) -> Dataset:
         return Dataset(node, [self])

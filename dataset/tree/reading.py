@@ -274,7 +274,10 @@ class Reading(Tree):
         return Iterator(self, delivery)
 
     def _output(self) -> Output:
-        return next((node.output for node in self._lineage() if node.output), TensorOutput())
+        return self._chosen_output() or TensorOutput()
+
+    def _chosen_output(self) -> Output | None:
+        return next((node.output for node in self._lineage() if node.output), None)
 
     def _idle_pools(self) -> IdlePools:
         if self not in _idle_pools:

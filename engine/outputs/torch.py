@@ -31,6 +31,18 @@ class RaggedTensors(NamedTuple):
     offsets: Any
 
 
+class Times(np.ndarray[Any, Any]):
+    """Timestamps or durations. A `DataLoader` would try to make a tensor of a plain array."""
+
+
+def _stack_times(cells: list[Times], **_: object) -> Times:
+    return np.stack(cells).view(Times)
+
+
+# This table is PyTorch's documented way to teach `default_collate` a type.
+torch.utils.data._utils.collate.default_collate_fn_map[Times] = _stack_times
+
+
 class TorchOutput(Output):
     def __init__(self, device: Any = None) -> None:
         self.device = _usable(device)
@@ -146,7 +158,7 @@ def _convert(tensor: Callable[[Array], Any], cell: Any) -> Any:
         if cell.dtype.kind in "biuf":
             return tensor(cell)
         # Python strings are what PyTorch's own collation expects.
-        return cell.tolist() if cell.dtype.kind in "OSU" else cell
+        return cell.tolist() if cell.dtype.kind in "OSU" else cell.view(Times)
     if isinstance(cell, Ragged):
         return _ragged(tensor, cell)
     if isinstance(cell, Sparse):

@@ -5,24 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..engine import iterators
-from ..engine.delivery import state as saved_state
-from ..engine.delivery.delivery import Delivery, choose_seed
-from ..engine.delivery.state import Position
-from ..engine.operators.order import Stride
-from ..engine.outputs.torch import TorchOutput, torch
-from ..engine.planning.plan import Plan
-from ..engine.runtime.settings import Settings, available_cpus
-from . import arguments, config
-from .nodes.planning import plan_of
+from ...engine import iterators
+from ...engine.delivery import state as saved_state
+from ...engine.delivery.delivery import Delivery, choose_seed
+from ...engine.delivery.state import Position
+from ...engine.operators.order import Stride
+from ...engine.outputs.torch import TorchOutput, torch
+from ...engine.planning.plan import Plan
+from ...engine.runtime.settings import Settings, available_cpus
+from .. import arguments, config
+from ..nodes.planning import plan_of
+from . import callers
 
 if TYPE_CHECKING:
-    from .tree.dataset import Dataset
-
-__all__: list[str] = []
+    from ..tree.dataset import Dataset
 
 # A DataLoader's workers hold copies of the dataset, so what they must agree on is in shared memory:
 # the seed, the epoch, how many states were loaded, which pass of workers resumed the last of them,
@@ -31,16 +29,16 @@ _SEED, _EPOCH, _LOADS, _RESUMED_BY, _READ_BY_WORKERS = _FIELDS = range(5)
 
 
 class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-defined]
-    """Yields tuples of tensors, or what `with_output` chose. Made by `Dataset.to_torch()`.
+    """Yields tuples or dicts of tensors, or what `with_output` chose. Made by `Dataset.to_torch()`.
 
     It keeps the seed and settings of that call. Every pass is the epoch that `set_epoch` named.
     A `DataLoader`'s workers take the rows of an indexed pipeline in turn, and the first of them
     reads a stream alone. Either way the rows and their order are those of a single process.
     """
 
-    def __init__(self, data: Dataset) -> None:
-        self._data, self._settings = data, config._current()
-        self._output = next((n.output for n in data._lineage() if n.output), TorchOutput())
+    def __init__(self, data: Dataset, as_dict: bool = False) -> None:
+        self._data, self._as_dict, self._settings = data, as_dict, config._current()
+        self._output = data._chosen_output() or TorchOutput()
         self._shared = torch.zeros(len(_FIELDS), dtype=torch.int64, device="cpu").share_memory_()
         self._shared[_SEED] = choose_seed(self._settings, self._plan)
         self._loads = 0
@@ -55,11 +53,12 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
     def __bool__(self) -> bool:
         return True
 
-    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+    def __iter__(self) -> Iterator[Any]:
         worker = torch.utils.data.get_worker_info()
         if worker is not None and self._shared[_LOADS] != self._loads:
             return iter(_refuse_outdated_worker, None)
         start = self._start(worker)
+        callers.warn_of_repeats_under_lightning(self._data, start.epoch)
         self._shared[_READ_BY_WORKERS] = worker is not None
         if worker is not None:
             self._loaded = None
@@ -74,12 +73,19 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
             self._reached = lambda: start
             return iter(())
         # Its own `state_dict` is hidden, or a StatefulDataLoader would restore that too.
-        rows = iter(iterators.Iterator[Any](self._data, delivery).get_next, None)
-        return chain(self._use_up(start), rows)
+        rows = iterators.Iterator[Any](self._data, delivery)
+        return iter(partial(self._next_row, rows, start, self._reached), None)
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order and draws of later passes. A loaded state of this epoch is kept."""
         self._shared[_EPOCH] = arguments.integer("epoch", epoch)
+        # Accelerate calls this before every pass, and in the main process.
+        if (wrapper := callers.accelerate_wrapper()) is not None:
+            callers.refuse_second_sharding(self._data, wrapper)
+            callers.refuse_skipping_in(epoch)
+            # Its ranks and resumed runs skip rows by counting them, so all need the same order.
+            if not self._loads:
+                self._shared[_SEED] = self._settings.fixed_seed
         self._shared[_READ_BY_WORKERS], self._reached = False, None
 
     def state_dict(self) -> dict[str, Any]:
@@ -127,11 +133,14 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
             return self._loaded
         return Position(seed, epoch, 0, {})
 
-    def _use_up(self, start: Position) -> Iterator[Any]:
-        """Runs at a pass's first `next`, since trainers may call `iter` only as a check."""
+    def _next_row(
+        self, rows: Iterator[Any], start: Position, reached: Callable[[], Position]
+    ) -> Any:
+        """Trainers may call `iter` only as a check, or before `set_epoch`, so reading counts."""
         if self._loaded is start:
             self._loaded = None
-        yield from ()
+        self._reached = reached
+        return next(rows)
 
     def _turns(self, start: Position, turn: int, workers: int) -> Delivery:
         """Every `workers`-th row, with a share of the threads and memory."""
@@ -145,7 +154,8 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
         return self._delivery(Plan(own_rows, list, False), share, start._replace(cursor={}))
 
     def _delivery(self, plan: Plan, settings: Settings, start: Position) -> Delivery:
-        delivery = Delivery(plan, settings, self._output, False, start.epoch, 1)
+        pools = self._data._idle_pools()
+        delivery = Delivery(plan, settings, self._output, self._as_dict, start.epoch, 1, pools)
         delivery.seek(start)
         return delivery
 
