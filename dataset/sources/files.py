@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeAlias
@@ -59,6 +59,27 @@ class Listed(NamedTuple):
     files: list[File]
 
 
+class FileLowering:
+    """A file source's `Node.lower`. It keeps what is known of the files for as long as it holds."""
+
+    def __init__(self, shard: FileShard, mixing: Mixing, origin: str | None) -> None:
+        self._shard, self._mixing, self._origin = shard, mixing, origin
+
+    def catalog(self) -> Catalog:
+        """The catalog of the files as they are now."""
+        self._shard = replace(self._shard, catalog=self._shard.catalog.refreshed())
+        return self._shard.catalog
+
+    def __call__(self, site: Site, numbers: Sequence[int] | None = None) -> Operator:
+        """With `numbers`, the operators that a source made from only those files would have."""
+        catalog = self.catalog() if numbers is None else self.catalog().subset(numbers)
+        order = None if self._mixing is Mixing.NONE else site.order()
+        rows = plan(site.name, replace(self._shard, catalog=catalog, site=order), self._mixing)
+        if self._origin is None:
+            return rows
+        return WithOrigin(f"{site.name} origin", (rows,), self._origin, rows.columns)
+
+
 class FileDataset(Dataset):
     """The rows of files in one format. The files are listed now, and opened only when needed."""
 
@@ -99,22 +120,8 @@ class FileDataset(Dataset):
         else:
             files = storage.find(as_patterns(dataset_files), as_options(storage_options))
         catalog = Catalog(kind, files, format, names)
-
-        def current() -> Catalog:
-            nonlocal catalog
-            catalog = catalog.refreshed()
-            return catalog
-
-        def lower(site: Site) -> Operator:
-            order = None if mixing is Mixing.NONE else site.order()
-            shard = FileShard(
-                current(), order, count, number, equal_rows, limit or ENDLESS, not asked
-            )
-            rows = plan(site.name, shard, mixing)
-            if origin is None:
-                return rows
-            return WithOrigin(f"{site.name} origin", (rows,), origin, rows.columns)
-
+        shard = FileShard(catalog, None, count, number, equal_rows, limit or ENDLESS, not asked)
+        lower = FileLowering(shard, mixing, origin)
         order = {
             "num_samples": limit or None,
             "shuffle": mixing.name.lower(),
@@ -125,7 +132,7 @@ class FileDataset(Dataset):
             kind,
             lower,
             order | format.settings(),
-            lambda: current().digest,
+            lambda: lower.catalog().digest,
             shard_id=number if shards else None,
             shuffle_window=None if mixing is Mixing.NONE else ENDLESS,
         )

@@ -36,6 +36,7 @@ class TFRecordDataset(FileDataset):
         storage_options: StorageOptions = None,
         cache: None = None,
         compression_type: str | None = None,
+        origin: str | None = None,
     ) -> None:
         if compression_type is not None:
             arguments.choice("compression_type", compression_type, ("", "GZIP", "ZLIB"))
@@ -54,4 +55,5 @@ class TFRecordDataset(FileDataset):
             shard_equal_rows=shard_equal_rows,
             storage_options=storage_options,
             cache=cache,
+            origin=origin,
         )

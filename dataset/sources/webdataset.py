@@ -38,6 +38,7 @@ class WebDataset(FileDataset):
         *,
         storage_options: StorageOptions = None,
         cache: None = None,
+        origin: str | None = None,
     ) -> None:
         super().__init__(
             [path for pattern in as_patterns(dataset_files) for path in _expanded(pattern)],
@@ -52,6 +53,7 @@ class WebDataset(FileDataset):
             shard_equal_rows=shard_equal_rows,
             storage_options=storage_options,
             cache=cache,
+            origin=origin,
         )
 
 

@@ -48,6 +48,12 @@ class Catalog:
             return self
         return Catalog(self.stage, files, self._given, self._names)
 
+    def subset(self, numbers: Sequence[int]) -> Catalog:
+        """The catalog of only these files. It has the columns of the whole."""
+        subset = Catalog(self.stage, [self.files[n] for n in numbers], self._given, self._names)
+        subset.format = self.format
+        return subset
+
     @cached_property
     def digest(self) -> str:
         size = sum(file.size for file in self.files)
@@ -72,6 +78,11 @@ class Catalog:
                 message = f"there is no such column; the columns are {known}"
                 raise SchemaError(message, stage=self.stage, path=file.name, column=name)
         return format.project(self._names)
+
+    @property
+    def narrowest(self) -> Format:
+        """The format that is cheapest to count rows with."""
+        return self.format.project([spec.name for spec in self.format.specs[:1]])
 
     @cached_property
     def index(self) -> Index | None:
@@ -135,8 +146,8 @@ class Catalog:
         """A part's rows or, if it has to be read for that, at least `limit` of them."""
         if part.rows is not None:
             return part.rows
-        rows, narrow = 0, self.format.project([spec.name for spec in self.format.specs[:1]])
-        for run in self.runs(narrow, number, part):
+        rows = 0
+        for run in self.runs(self.narrowest, number, part):
             if (rows := rows + len(run)) >= limit:
                 break
         return rows

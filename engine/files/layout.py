@@ -13,7 +13,7 @@ from ..operators.base import ENDLESS
 from .catalog import Catalog
 from .index import Located
 from .requests import Request
-from .shard import Segment
+from .segments import Segment
 
 # Remote files this small are indexed together, since one at a time is all waiting.
 _FILES_AHEAD = 16
@@ -61,7 +61,7 @@ class PassLayout:
         self._is_torn = False
 
     def _grow(self) -> None:
-        number, start, stop = self._segments[self._segment]
+        number, start, stop, *_ = self._segments[self._segment]
         if self._segment and not self._extent and not self._index.is_scanned(number):
             self._prepare_small_remote_files()
         extent = self._index.extent(number, self._extent)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -14,20 +14,20 @@ from ...schema.column import ColumnSpec
 from ...schema.types import Array
 from ..kernels import hashing
 from ..operators.base import ENDLESS, After, Operator, State, Stream
-from ..runtime.context import PassContext
+from ..operators.shuffle import Shuffle
+from ..runtime.context import Lane, PassContext
 from ..runtime.lookahead import ahead
 from ..runtime.task import Place, Stage
 from ..runtime.work import Work
+from .dealing import lane_share
 from .format import Format
 from .layout import PassLayout
 from .requests import serve
-from .shard import FileShard, scan_threads, shuffled
+from .shard import FileShard, of_recent_pass, scan_threads, shuffled
 
 # Frozen, like every size that decides an order: chunks are shuffled among this many files.
 FILES_IN_GROUP = 64
-
-# Passes of a `repeat` overlap a little, and each has its own order of files.
-_KEPT_LAYOUTS = 4
+LEAST_WINDOW = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,17 +82,24 @@ class IndexedFiles(FileSource):
         return context.work(self.stages[0], args=(layout.request(positions),), ordinals=positions)
 
     @cached_property
-    def _layouts(self) -> dict[int | None, PassLayout]:
+    def _layouts(self) -> dict[Lane | None, dict[Hashable, PassLayout]]:
         """They are kept here, since each `data[i]` has a runtime of its own."""
         return {}
 
     def _layout(self, context: PassContext) -> PassLayout:
-        layouts, key = self._layouts, self.shard.key(context)
-        if (layout := layouts.get(key)) is None:
-            layout = layouts[key] = PassLayout(self.shard.catalog, self.shard.segments(context))
-            for old in list(layouts)[:-_KEPT_LAYOUTS]:
-                layouts.pop(old, None)
-        return layout
+        return of_recent_pass(
+            self._layouts.setdefault(context.lane, {}),
+            (self.shard.key(context), context.lane and context.dealing_key()),
+            lambda: PassLayout(self.shard.catalog, self.shard.segments(context)),
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FileWindows(Shuffle):
+    """A source's own windows, which its lanes share out so that together they fit in memory."""
+
+    def window_in(self, context: PassContext) -> int:
+        return lane_share(self.window, context, LEAST_WINDOW)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,16 +119,20 @@ class ShuffledChunks(FileSource):
     def _requests(self, context: PassContext, state: State) -> Iterator[tuple[Work, After]]:
         segments, key = self.shard.limited_segments(context), self.shard.key(context) or 0
         first_group, skip = state.get("group", 0), state.get("row", 0)
+        # Under lanes, either the runs get shorter, or the loads have fewer chunks.
+        load = self.chunks_in_load
+        load = load if self.chunk_rows else lane_share(load, context, 1)
         for group in range(first_group, -(-len(segments) // FILES_IN_GROUP)):
             members = segments[group * FILES_IN_GROUP :][:FILES_IN_GROUP]
             layout = PassLayout(self.shard.catalog, members)
             total = layout.reach(ENDLESS, scan_threads(context))
             bounds = layout.bounds()
             if self.chunk_rows:
-                bounds = np.append(np.arange(0, total, self.chunk_rows), total)
+                rows = lane_share(self.chunk_rows, context, LEAST_WINDOW)
+                bounds = np.append(np.arange(0, total, rows), total)
             order = shuffled(range(len(bounds) - 1), hashing.combine(key, group))
             row = 0
-            for first, stop in pairwise([*range(0, len(order), self.chunks_in_load), len(order)]):
+            for first, stop in pairwise([*range(0, len(order), load), len(order)]):
                 chunks = np.sort(order[first:stop])
                 lengths = bounds[chunks + 1] - bounds[chunks]
                 start, row = max(row, skip), row + int(lengths.sum())

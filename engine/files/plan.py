@@ -12,13 +12,13 @@ from ..operators.base import ENDLESS, Operator
 from ..operators.shuffle import Shuffle
 from ..runtime.context import DrawSite
 from .index import ChunkIndex
-from .operators import IndexedFiles, ShuffledChunks
+from .operators import FileWindows, IndexedFiles, ShuffledChunks
 from .shard import FileShard
 from .streaming import StreamedFiles
 
 _WINDOW_ROWS = 1 << 14
 _WINDOW_BYTES = 1 << 28
-_LANES = 16
+_SLOTS = 16
 _CHUNKS_IN_WINDOW = 16
 _RUNS_IN_WINDOW = 64
 _LOAD_BYTES = 1 << 23
@@ -48,7 +48,9 @@ def plan(name: str, shard: FileShard, mixing: Mixing) -> Operator:
         )
     note = f"{len(shard.numbers)} file{'s' * (len(shard.numbers) != 1)}"
     if site is None or mixing is Mixing.FILES:
-        return (IndexedFiles if catalog.index else StreamedFiles)(name, (), shard, format, note)
+        if catalog.index:
+            return IndexedFiles(name, (), shard, format, note)
+        return StreamedFiles(name, (), replace(shard, is_streamed=True), format, note)
     if mixing is Mixing.GLOBAL and catalog.index:
         if catalog.files[0].is_remote:
             note += "; a global shuffle fetches them piecemeal, so Shuffle.CHUNKS is far faster"
@@ -73,13 +75,15 @@ def _mixed_in_windows(name: str, shard: FileShard, site: DrawSite, note: str) ->
         window = min(max(window, _CHUNKS_IN_WINDOW * chunk_rows), most_rows)
         load = _chunks_in_load(row_bytes, chunk_rows)
         source = ShuffledChunks(name, (), shard, format, note, None, load)
-    elif len(shard.numbers) < _LANES and catalog.index:
+    elif len(shard.numbers) < _SLOTS and catalog.index:
         # Too few files to mix by reading them in turn, so their index cuts them up.
         run = window // _RUNS_IN_WINDOW
         source = ShuffledChunks(name, (), shard, format, note, run, _chunks_in_load(row_bytes, run))
     else:
-        source = StreamedFiles(name, (), shard, format, note, _LANES, window // _LANES)
-    return Shuffle(f"{name} shuffle", (source,), window, site)
+        source = StreamedFiles(
+            name, (), replace(shard, is_streamed=True), format, note, _SLOTS, window
+        )
+    return FileWindows(f"{name} shuffle", (source,), window, site)
 
 
 def _chunks_in_load(row_bytes: int, chunk_rows: int) -> int:

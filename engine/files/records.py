@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...schema import offsets as offset_math
 from ...schema.types import Array
 from ..blocks.block import Origin
+from ..kernels.spans import copy_spans
 from ..storage import File
+
+_BYTES_A_RECORD = 40
 
 
 class Frames(NamedTuple):
@@ -42,18 +46,28 @@ class Records:
     def __len__(self) -> int:
         return len(self.starts)
 
+    @property
+    def nbytes(self) -> int:
+        return len(self.data) + _BYTES_A_RECORD * len(self)
+
+    def take(self, rows: Array) -> Records:
+        """A copy of some records, which keeps none of the others alive."""
+        lengths = self.lengths[rows]
+        bounds = offset_math.from_lengths(lengths)
+        data = np.empty(bounds[-1], np.uint8)
+        copy_spans(self.data, self.starts[rows], lengths, data, bounds[:-1])
+        return self._holding(data, bounds[:-1], rows)
+
     def slice(self, start: int, stop: int) -> Records:
         """A run of records that lie in order, with only their part of the data."""
-        rows = np.s_[start:stop]
-        starts, lengths = self.starts[rows], self.lengths[rows]
-        return Records(
-            self.data[starts[0] : starts[-1] + lengths[-1]],
-            starts - starts[0],
-            lengths,
-            self.offsets[rows],
-            Origin(self.origin.paths[rows], self.origin.records[rows]),
-            None if self.lines is None else self.lines[rows],
-        )
+        first, last = self.starts[start], self.starts[stop - 1] + self.lengths[stop - 1]
+        starts = self.starts[start:stop] - first
+        return self._holding(self.data[first:last], starts, np.s_[start:stop])
+
+    def _holding(self, data: Array, starts: Array, rows: Any) -> Records:
+        origin = Origin(self.origin.paths[rows], self.origin.records[rows])
+        lines = None if self.lines is None else self.lines[rows]
+        return Records(data, starts, self.lengths[rows], self.offsets[rows], origin, lines)
 
     @staticmethod
     def framed(frames: Frames, file: File, first_record: int) -> Records:

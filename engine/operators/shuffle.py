@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from ...schema.types import Array
+from ..blocks.block import Block
+from ..blocks.gathering import gather
 from ..kernels import hashing
 from ..runtime.context import DrawSite, PassContext
-from .base import After, State, Stream
+from ..runtime.lookahead import ahead
+from ..runtime.task import Place, Stage
+from ..runtime.work import Work
+from .base import After, Piece, State, Stream
 from .feed import Feed
 from .order import Reorder
+
+# A window above this share of the budget goes out whole before the next is read.
+_LARGE_SHARE = 1 / 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,27 +36,67 @@ class Shuffle(Reorder):
     def varies(self) -> bool:
         return True
 
+    def window_in(self, context: PassContext) -> int:
+        return self.window
+
     def locate(self, positions: Array, context: PassContext) -> Array:
-        window_end = (int(positions.max()) // self.window + 1) * self.window
-        total = self.source.reach(window_end, context)
-        return hashing.permute(context.key(self.site), positions, self.window, total)
+        window = self.window_in(context)
+        total = self.source.reach((int(positions.max()) // window + 1) * window, context)
+        return hashing.permute(context.key(self.site), positions, window, total)
 
     def stream(self, context: PassContext, state: State) -> Stream:
-        feed, sizer = (
-            Feed(self.source, context, state.get("input", {})),
-            context.runtime.sizer(self.name),
-        )
-        at = state.get("at", 0)
-        while piece := feed.gather_groups(self.window):
-            block = piece.block
-            # A large window goes out in parts, so that it is never held twice.
-            step = max(1, len(block) * sizer.most_bytes // max(block.nbytes, 1))
-            while at < feed.at:
-                positions = np.arange(at, min(at + step, feed.at))
-                rows = hashing.permute(context.key(self.site), positions, self.window, feed.at)
-                after = partial(self._state, piece.after, at - piece.start)
-                yield block.take(rows - piece.start), after
-                at += len(rows)
+        feed = Feed(self.source, context, state.get("input", {}))
+        sizer, budget = context.runtime.sizer(self.name), context.runtime.settings.memory_budget
+        key, window = context.key(self.site), self.window_in(context)
 
-    def _state(self, after: After, offset: int, rows: int) -> State:
-        return {"input": after((offset + rows) // self.window * self.window)}
+        def requests(at: int) -> Iterator[tuple[Work, After]]:
+            while pieces := _whole_windows(feed, window):
+                start, stop = pieces[0].start, feed.at
+                blocks = [piece.block for piece in pieces]
+                marks = [piece.start for piece in pieces], [piece.after for piece in pieces]
+                nbytes = sum(block.nbytes for block in blocks)
+                # A large window goes out in parts, so that it is never held twice.
+                step = max(1, (stop - start) * sizer.most_bytes // max(nbytes, 1))
+                for first in range(max(at, start), stop, step):
+                    args = (blocks, key, window, range(start, stop), first, step)
+                    yield (
+                        context.work(self._stage, args=args),
+                        partial(_state, *marks, window, first),
+                    )
+                if nbytes > budget * _LARGE_SHARE:
+                    return
+
+        while True:
+            yield from ahead(requests(state.get("at", 0)), context, sizer)
+            if not feed.fill(1, window) and not feed.failed:
+                return
+
+    @cached_property
+    def _stage(self) -> Stage:
+        return Stage(self.name, _permuted, Place.LOCAL)
+
+
+def _whole_windows(feed: Feed, window: int) -> list[Piece]:
+    """As many whole windows as are at hand: at least one, or the last rows. They are not joined."""
+    ready = feed.fill(window)
+    if ready < window and feed.failed:
+        feed.gather(window)  # This raises the error.
+    stop, pieces = feed.at + (ready // window * window or ready), []
+    while feed.at < stop and (piece := feed.pull(stop - feed.at)):
+        pieces.append(piece)
+    return pieces
+
+
+def _permuted(
+    blocks: list[Block], key: int, window: int, held: range, first: int, count: int
+) -> Block:
+    """`count` rows of the output from `first` on. `held` are the ordinals of the blocks' rows."""
+    positions = np.arange(first, min(first + count, held.stop))
+    return gather(blocks, hashing.permute(key, positions, window, held.stop) - held.start)
+
+
+def _state(starts: list[int], afters: list[After], window: int, first: int, rows: int) -> State:
+    """The input's state at the start of the window that holds the next row."""
+    at = (first + rows) // window * window
+    piece = max(bisect_left(starts, at) - 1, 0)
+    return {"input": afters[piece](at - starts[piece])}

@@ -1,0 +1,155 @@
+"""The parts that a streamed pass reads, and the tasks that read them ahead of their turn."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from weakref import WeakSet
+
+from ...schema.errors import PipelineError
+from ..kernels import hashing
+from ..operators.base import ENDLESS
+from ..runtime.context import PassContext
+from ..runtime.read_ahead import ReadAhead
+from ..runtime.workers.threads import ThreadExecutor
+from ..storage.parallel import REQUESTS_AT_ONCE
+from .format import RUN_BYTES, Rows
+from .operators import FILES_IN_GROUP, FileSource
+from .segments import Stretch, stretches
+from .shard import scan_threads, shuffled
+
+# An open part holds its current run, those read ahead, and the format's own buffers.
+_RUNS_IN_SLOT = 8
+_LEAST_RUN_BYTES = 1 << 16
+_MOST_RUN_BYTES = 1 << 24
+_LEAST_REMOTE_EARLY = 4
+# Parts are opened early only while less than this share of the budget is in use.
+_EARLY_SHARE = 0.25
+# A shuffle is poor if there are fewer parts than this, and one is longer than so many windows.
+_FEW = 8
+
+
+class Slot:
+    """A cursor on one open stretch. `place` is its group, its number there, and its next row."""
+
+    def __init__(self, runs: Iterator[Rows], place: tuple[int, int, int]) -> None:
+        self.place = place
+        self._runs = runs
+        self._run: Rows | None = None
+        self._used = 0
+
+    def pull(self, most: int) -> Rows | None:
+        if (run := self._run or next(self._runs, None)) is None:
+            return None
+        start, stop = self._used, min(self._used + most, len(run))
+        self._run, self._used = (run, stop) if stop < len(run) else (None, 0)
+        group, number, row = self.place
+        self.place = group, number, row + stop - start
+        return run.slice(start, stop)
+
+
+class Schedule:
+    """Stretches are numbered within groups of files. A group is listed when it is reached."""
+
+    def __init__(self, source: FileSource, context: PassContext, width: int, turn: int) -> None:
+        shard, is_mixed = source.shard, width > 1
+        self._source, self._context, self._catalog = source, context, shard.catalog
+        self._width, self._turn = width, turn
+        self._segments = shard.limited_segments(context) if is_mixed else shard.segments(context)
+        self._key = shard.key(context) if is_mixed else None
+        self._group_size = FILES_IN_GROUP if is_mixed else 1
+        self._groups: dict[int, list[Stretch]] = {}
+        self._early: dict[tuple[int, int], Slot] = {}
+        self._looked_from: tuple[int, int] | None = None
+        self._most_early = max(width, scan_threads(context)) if context.lane is None else 1
+        if self._catalog.files[0].is_remote and context.lane is None:
+            self._most_early = max(self._most_early, _LEAST_REMOTE_EARLY)
+        # The slots of all sources in the iterator, since they share its budget.
+        self._open: WeakSet[Slot] = context.runtime.note(Slot, WeakSet)
+        if is_mixed and context.lane is None and len(self._segments) < _FEW:
+            context.runtime.note(Schedule, self._warn_if_hardly_mixed, self._catalog)
+
+    def first_from(self, group: int, number: int) -> tuple[int, int] | None:
+        """The place of this stretch or, if its group has ended, of the next one."""
+        while group * self._group_size < len(self._segments):
+            if number < len(self._stretches(group)):
+                return group, number
+            group, number = group + 1, 0
+        return None
+
+    def open(self, group: int, number: int, row: int) -> Slot:
+        for old in [old for old in self._groups if old < group]:
+            del self._groups[old]
+        return self._early.pop((group, number), None) or self._start(group, number, row)
+
+    def open_early(self, group: int, number: int) -> None:
+        """Start on the stretches from this one on. A failure waits until its file is needed."""
+        if self._looked_from == (group, number):
+            return
+        self._looked_from = group, number
+        if self._context.runtime.settings.executor == "inline":
+            return
+        with suppress(PipelineError):
+            for _ in range(self._most_early):
+                place = self.first_from(group, number)
+                if place is None or not self._context.runtime.has_room(0, _EARLY_SHARE):
+                    return
+                if place not in self._early:
+                    self._early[place] = self._start(*place, 0)
+                group, number = place[0], place[1] + 1
+
+    def _start(self, group: int, number: int, row: int) -> Slot:
+        context, stretch = self._context, self._stretches(group)[number]
+        stretch = stretch._replace(start=max(row, stretch.start))
+        threads = None
+        if self._catalog.files[stretch.file].is_remote:
+            # These mostly wait, so they must not take the place of a task that would compute.
+            threads = context.runtime.own(Schedule, lambda: ThreadExecutor(REQUESTS_AT_ONCE))
+        runs = _sized_runs(self._source, stretch, context, self._open, self._width)
+        rows, name = self._turn % ENDLESS, f"{self._source.name} (reading)"
+        ahead = ReadAhead(runs, context, name, rows=rows, threads=threads)
+        self._open.add(slot := Slot(ahead, (group, number, stretch.start)))
+        return slot
+
+    def _stretches(self, group: int) -> list[Stretch]:
+        if group not in self._groups:
+            segments = self._segments[group * self._group_size : (group + 1) * self._group_size]
+            self._catalog.map(self._catalog.parts, [segment.file for segment in segments])
+            found = [item for segment in segments for item in stretches(self._catalog, segment)]
+            key = None if self._key is None else hashing.combine(self._key, group)
+            self._groups[group] = [found[at] for at in shuffled(range(len(found)), key)]
+        return self._groups[group]
+
+    def _warn_if_hardly_mixed(self) -> None:
+        found, window = self._stretches(0), self._width * self._turn
+        rows = [min(item.part.rows or 0, item.stop) - item.start for item in found]
+        if 0 < len(found) < _FEW and max(rows) > _FEW * window:
+            warnings.warn(
+                f"{self._source.name} can hardly shuffle: a row group has {max(rows)} rows, there "
+                f"are only {len(found)} to mix, and rows move only within windows of {window}. If "
+                "the rows are sorted, write the files again with a row_group_size of at most "
+                f"{sum(rows) // 64}, or pass shuffle=False and call .shuffle({sum(rows)}), which "
+                "holds them all in memory.",
+                stacklevel=2,
+            )
+
+
+def _sized_runs(
+    source: FileSource, stretch: Stretch, context: PassContext, slots: WeakSet[Slot], width: int
+) -> Iterator[Rows]:
+    """The stretch's runs, each sized so that all the open slots fit in the budget."""
+    runs = stretch.runs(source.shard.catalog, source.format)
+    budget = context.runtime.settings.memory_budget
+    while True:
+        context.ensure_open()
+        share = budget // (_RUNS_IN_SLOT * max(len(slots), width))
+        token = RUN_BYTES.set(min(max(share, _LEAST_RUN_BYTES), _MOST_RUN_BYTES))
+        try:
+            run = next(runs)
+        except StopIteration:
+            return
+        finally:
+            RUN_BYTES.reset(token)
+        if run is not None:
+            yield run

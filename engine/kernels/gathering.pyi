@@ -1,0 +1,16 @@
+from typing import Any
+
+from ...schema.types import Array
+
+def gather_rows(
+    columns: list[list[Any]], lengths: Array, which: Array, rows: Array
+) -> list[Array | None]:
+    """For each column, row `rows[i]` of its part `which[i]`. Part `p` has `lengths[p]` rows.
+
+    A column gives None unless its parts are contiguous arrays of plain data, and alike.
+    """
+
+def gather_spans(
+    values: list[Any], offsets: list[Any], which: Array, rows: Array
+) -> tuple[Array, Array] | None:
+    """`gather_rows` for one ragged column, as values and offsets."""

@@ -1,0 +1,144 @@
+# cython: boundscheck=False, wraparound=False
+"""Gathers rows from many arrays at once, without joining them first."""
+
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
+
+import numpy as np
+
+cnp.import_array()
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
+
+cdef enum:
+    CACHE_LINE = 64
+    # Up to this size, a column is brought into the cache in order before it is read at random.
+    MOST_PREFETCHED = 1 << 19
+
+ctypedef fused Item:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef bint are_alike(list arrays) except -1:
+    """Whether all are contiguous arrays of plain data, with one type and one shape of row."""
+    cdef cnp.ndarray first, array
+    if not cnp.PyArray_CheckExact(arrays[0]):
+        return False
+    first = arrays[0]
+    if not first.ndim or first.dtype.hasobject:
+        return False
+    for item in arrays:
+        if not cnp.PyArray_CheckExact(item):
+            return False
+        array = item
+        if not cnp.PyArray_ISCARRAY_RO(array) or array.ndim != first.ndim:
+            return False
+        if array.descr is not first.descr and array.descr != first.descr:
+            return False
+        if memcmp(array.shape + 1, first.shape + 1, (first.ndim - 1) * sizeof(cnp.npy_intp)):
+            return False
+    return True
+
+
+cdef Py_ssize_t row_bytes(cnp.ndarray array):
+    cdef Py_ssize_t axis, size = cnp.PyArray_ITEMSIZE(array)
+    for axis in range(1, array.ndim):
+        size *= array.shape[axis]
+    return size
+
+
+cdef void copy_items(
+    Item *out, const size_t *sources, const int64_t *which, const int64_t *rows, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        memcpy(out + i, <const char *>sources[which[i]] + rows[i] * sizeof(Item), sizeof(Item))
+
+
+def gather_rows(
+    list columns, const int64_t[::1] lengths, const int64_t[::1] which, const int64_t[::1] rows
+):
+    cdef Py_ssize_t count = which.shape[0], parts = lengths.shape[0], total = 0
+    cdef Py_ssize_t i, part, column, size, line, done = 0
+    cdef size_t[:, ::1] sources = np.empty((len(columns), parts), np.uintp)
+    cdef size_t[:, ::1] targets = np.empty((len(columns), 2), np.uintp)
+    cdef cnp.ndarray array
+    cdef char *out
+    if rows.shape[0] != count:
+        raise ValueError("each row needs a part")
+    for i in range(count):
+        if not (0 <= which[i] < parts and 0 <= rows[i] < lengths[which[i]]):
+            raise IndexError("a row lies outside its array")
+    results = []
+    for arrays in columns:
+        if len(arrays) != parts or not are_alike(arrays):
+            results.append(None)
+            continue
+        for part in range(parts):
+            array = arrays[part]
+            if array.shape[0] != lengths[part]:
+                raise ValueError("a column is not as long as its block")
+            sources[done, part] = <size_t>array.data
+        array = np.empty((count, *arrays[0].shape[1:]), array.dtype)
+        targets[done, 0], targets[done, 1] = <size_t>array.data, row_bytes(array)
+        results.append(array)
+        done += 1
+    with nogil:
+        for part in range(parts):
+            total += lengths[part]
+        for column in range(done if count else 0):
+            out, size = <char *>targets[column, 0], targets[column, 1]
+            if 2 * count >= total and total * size <= MOST_PREFETCHED:
+                for part in range(parts):
+                    for line in range(lengths[part] * size // CACHE_LINE):
+                        prefetch(<char *>sources[column, part] + line * CACHE_LINE)
+            if size == 8:
+                copy_items(<uint64_t *>out, &sources[column, 0], &which[0], &rows[0], count)
+            elif size == 4:
+                copy_items(<uint32_t *>out, &sources[column, 0], &which[0], &rows[0], count)
+            elif size == 2:
+                copy_items(<uint16_t *>out, &sources[column, 0], &which[0], &rows[0], count)
+            elif size == 1:
+                copy_items(<uint8_t *>out, &sources[column, 0], &which[0], &rows[0], count)
+            else:
+                for i in range(count):
+                    memcpy(out + i * size, <char *>sources[column, which[i]] + rows[i] * size, size)
+    return results
+
+
+def gather_spans(list values, list offsets, const int64_t[::1] which, const int64_t[::1] rows):
+    cdef Py_ssize_t count = which.shape[0], parts = len(values), i, part, size
+    cdef size_t[:, ::1] table = np.empty((parts, 4), np.uintp)
+    cdef cnp.ndarray items, bounds, out
+    cdef const int64_t *span
+    if not (are_alike(values) and are_alike(offsets) and offsets[0].dtype == np.int64):
+        return None
+    if rows.shape[0] != count or len(offsets) != parts or offsets[0].ndim != 1:
+        raise ValueError("each row needs a part, and each part its offsets")
+    for part in range(parts):
+        items, bounds = values[part], offsets[part]
+        table[part, 0], table[part, 1] = <size_t>items.data, items.shape[0]
+        table[part, 2], table[part, 3] = <size_t>bounds.data, bounds.shape[0]
+    new_offsets, size = np.zeros(count + 1, np.int64), row_bytes(values[0])
+    cdef int64_t[::1] ends = new_offsets
+    cdef size_t[::1] starts = np.empty(count, np.uintp)
+    for i in range(count):
+        if not (0 <= which[i] < parts and 0 <= rows[i] < <int64_t>table[which[i], 3] - 1):
+            raise IndexError("a row lies outside its array")
+        span = <const int64_t *>table[which[i], 2] + rows[i]
+        if not 0 <= span[0] <= span[1] <= <int64_t>table[which[i], 1]:
+            raise IndexError("a span lies outside its array")
+        starts[i], ends[i + 1] = table[which[i], 0] + span[0] * size, ends[i] + span[1] - span[0]
+    out = np.empty((ends[count], *values[0].shape[1:]), values[0].dtype)
+    cdef char *target = out.data
+    with nogil:
+        for i in range(count):
+            if i + 8 < count:
+                prefetch(<char *>starts[i + 8])
+            memcpy(target + ends[i] * size, <char *>starts[i], (ends[i + 1] - ends[i]) * size)
+    return out, new_offsets
