@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 import warnings
@@ -58,6 +59,17 @@ def follows_job(make: Callable[..., Node]) -> Callable[..., Node]:
         return replace(node, made_again=lambda data: made(data, *given, **named))
 
     return made
+
+
+def parts_of(data: Tree) -> int:
+    """Into how many parts `distribute` and shards cut the rows. The pipeline gives one of them."""
+    parts: dict[Tree, int] = {}
+    for tree in data._walk():
+        node, below = tree._node, max(map(parts.__getitem__, tree.children), default=1)
+        choices = [node.arguments, *node.arguments.get("sampler", ())]
+        shards = (c.get("num_shards") or (c.get("shards") or [1])[0] for c in choices)
+        parts[tree] = below * node.world_size * math.prod(shards)
+    return parts[data]
 
 
 def live_job() -> Job | None:

@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from ..nodes.node import Tree
-from .jobs import is_split
+from ..nodes.ranks import parts_of
 
 _LIGHTNING = ("lightning.pytorch", "pytorch_lightning")
 
@@ -32,7 +32,7 @@ def resumed_epoch() -> int | None:
 
 def refuse_second_sharding(data: Tree, wrapper: Any) -> None:
     ranks = getattr(getattr(wrapper, "state", wrapper), "num_processes", 1)
-    if ranks > 1 and is_split(data):
+    if ranks > 1 and parts_of(data) > 1:
         raise ValueError(
             f"Accelerate deals this dataset out to {ranks} ranks, but the pipeline already gives "
             "each rank its part, so rows would be lost. Use data.to_loader(), or remove "
@@ -54,7 +54,7 @@ def warn_of_repeats_under_lightning(data: Tree, epoch: int) -> None:
     trainer = getattr(_lightning_loop("fit_loop"), "trainer", None)
     if trainer is None or not trainer.training:
         return
-    if trainer.world_size > 1 and not is_split(data):
+    if trainer.world_size > 1 and parts_of(data) == 1:
         problem = "does not shard an IterableDataset, so every rank reads the whole pipeline"
     elif trainer.current_epoch > 0 and epoch == 0:
         problem = "does not call set_epoch on a dataset, so every epoch has the same order"

@@ -5,16 +5,10 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from ..nodes.node import Tree
 from ..nodes.ranks import Job
 
 if TYPE_CHECKING:
     from ..tree.dataset import Dataset
-
-
-def is_split(data: Tree) -> bool:
-    """Whether the pipeline gives only one rank's or shard's part of the rows."""
-    return any(t._node.shard_id is not None or t._node.world_size > 1 for t in data._walk())
 
 
 def for_job(data: Dataset, job: Job | None) -> Dataset:
@@ -25,7 +19,7 @@ def for_job(data: Dataset, job: Job | None) -> Dataset:
     for tree in data._walk():
         if tree._node.made_again is not None:
             tree._node = tree._node.made_again(tree.children[0])
-    if is_split(data) or any(tree._node.is_distributed for tree in data._walk()):
+    if any(t._node.is_distributed or t._node.shard_id is not None for t in data._walk()):
         return data
     _refuse_model_parallelism()
     try:

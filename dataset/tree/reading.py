@@ -31,6 +31,7 @@ from ..nodes import columns as column_nodes
 from ..nodes.mistakes import refuse_wrapping
 from ..nodes.node import Tree
 from ..nodes.planning import plan_of
+from ..nodes.ranks import parts_of
 from . import display
 
 _ROWS_FOR_ESTIMATE = 10
@@ -277,7 +278,8 @@ class Reading(Tree):
         return self._chosen_output() or TensorOutput()
 
     def _chosen_output(self) -> Output | None:
-        return next((node.output for node in self._lineage() if node.output), None)
+        output = next((node.output for node in self._lineage() if node.output), None)
+        return output and output.of_part(parts_of(self))
 
     def _idle_pools(self) -> IdlePools:
         if self not in _idle_pools:

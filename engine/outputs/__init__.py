@@ -17,6 +17,10 @@ from ..runtime.runtime import Runtime
 class Output:
     """One is shared by all of a dataset's iterators, so it holds nothing that changes."""
 
+    def of_part(self, parts: int) -> Output:
+        """This output for a pipeline that gives one of so many parts of each batch."""
+        return self
+
     def staged(self, pieces: Iterator[Piece], runtime: Runtime) -> Iterator[Piece]:
         """An epoch's pieces, with any work that must start before their rows are asked for."""
         return pieces

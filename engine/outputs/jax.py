@@ -20,6 +20,7 @@ from ..kernels.alignment import aligned_next
 from ..operators.base import Piece
 from ..runtime.runtime import Runtime
 from . import Output
+from .jax_sharding import Placement
 
 jax = import_extra("jax", "jax")
 
@@ -41,8 +42,12 @@ class RaggedArrays(NamedTuple):
 
 
 class JaxOutput(Output):
-    def __init__(self, device: Any = None) -> None:
+    def __init__(self, device: Any = None, parts: int = 1) -> None:
         self.device = _usable(device)
+        self._placement = Placement(self.device, parts)
+
+    def of_part(self, parts: int) -> Output:
+        return JaxOutput(self.device, parts)
 
     def staged(self, pieces: Iterator[Piece], runtime: Runtime) -> Iterator[Piece]:
         return _made_aligned(pieces)
@@ -57,38 +62,49 @@ class JaxOutput(Output):
         except ValueError as error:
             raise SchemaError(str(error), stage=_STAGE, column=name) from error
 
-    def _convert(self, cell: Any, length: int | None = None) -> Any:
-        """`length` is what to fill the first dimension up to."""
+    def _convert(self, cell: Any) -> Any:
         if isinstance(cell, dict):
             return {key: self._convert(item) for key, item in cell.items()}
         if not isinstance(cell, np.ndarray | Ragged | Sparse) or cell.dtype.kind not in "biuf":
             return cell
+        if isinstance(cell, np.ndarray):
+            return self._placement.put_rows(_narrowed(cell))
+        cell = self._placement.gathered(cell)
+        return self._items(cell, len(cell))
+
+    def _items(self, cell: Array | Ragged | Sparse, length: int) -> Any:
+        """`length` is what to fill the first dimension up to."""
         if isinstance(cell, Ragged):
-            return self._ragged(cell, length or len(cell))
+            return self._ragged(cell, length)
         if isinstance(cell, Sparse):
-            return self._sparse(cell, (length or len(cell), *cell.shape[1:]))
-        return self._put(cell, length)
+            return self._sparse(cell, (length, *cell.shape[1:]))
+        return self._placement.put_items(_filled(cell, length, 0))
 
     def _ragged(self, cell: Ragged, rows: int) -> RaggedArrays:
-        size = _power_of_two(len(cell.values))
+        place, size = self._placement, self._room_for(len(cell.values))
         return RaggedArrays(
-            self._convert(cell.values, size),
-            self._put(cell.offsets, rows + 1, filler=len(cell.values)),
-            self._put(_row_ids(cell.offsets), size, filler=rows),
+            self._items(cell.values, size),
+            place.put_everywhere(_filled(cell.offsets, rows + 1, len(cell.values))),
+            place.put_items(_filled(_row_ids(cell.offsets), size, rows)),
         )
 
     def _sparse(self, cell: Sparse, shape: tuple[int, ...]) -> Any:
-        size = _power_of_two(len(cell.data))
+        size = self._room_for(len(cell.data))
         indices = np.stack([_row_ids(cell.indptr), cell.indices][-len(shape) :], axis=1)
         # BCOO ignores entries whose indices are out of bounds.
-        parts = self._put(cell.data, size), self._put(indices, size, filler=shape)
-        return import_extra("jax.experimental.sparse", "jax").BCOO(parts, shape=shape)
+        parts = _filled(cell.data, size, 0), _filled(indices, size, shape)
+        sparse = import_extra("jax.experimental.sparse", "jax")
+        return sparse.BCOO(tuple(map(self._placement.put_items, parts)), shape=shape)
 
-    def _put(self, array: Array, length: int | None, filler: Any = 0) -> Any:
-        if length is not None:
-            padding = np.full((length - len(array), *array.shape[1:]), filler, array.dtype)
-            array = np.concatenate([array, padding])
-        return jax.device_put(_narrowed(array), self.device)
+    def _room_for(self, items: int) -> int:
+        """A power of two for each device that shares them."""
+        shards = self._placement.shards
+        return shards << max(-(-items // shards) - 1, 0).bit_length()
+
+
+def _filled(array: Array, length: int, filler: Any) -> Array:
+    padding = np.full((length - len(array), *array.shape[1:]), filler, array.dtype)
+    return _narrowed(np.concatenate([array, padding]))
 
 
 def _made_aligned(items: Iterator[Item]) -> Iterator[Item]:
@@ -110,10 +126,6 @@ def _narrowed(array: Array) -> Array:
 
 def _row_ids(offsets: Array) -> Array:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-
-
-def _power_of_two(at_least: int) -> int:
-    return 1 << max(at_least - 1, 0).bit_length()
 
 
 def _usable(device: Any) -> Any:

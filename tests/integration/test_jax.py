@@ -1,4 +1,8 @@
+import json
 import os
+import socket
+import subprocess
+import sys
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"
@@ -8,6 +12,8 @@ import numpy as np
 import pytest
 
 import feedline.dataset as ds
+from tests.integration import jax_job
+from tests.integration.loopback import only_loopback
 
 
 def rows_of(*cells, device=None):
@@ -145,3 +151,46 @@ def test_device_may_be_a_name_a_device_or_a_sharding():
 def test_a_bad_device_is_refused_at_the_call(device, error):
     with pytest.raises(error, match="device"):
         ds.NumpySlicesDataset([1]).with_output("jax", device=device)
+
+
+@pytest.mark.parametrize("rows", [[[1, 2], [3], [4], [5, 6]], [[7], [], [], []]])
+def test_ragged_and_sparse_batches_take_a_sharding(rows):
+    sharding = jax_job.sharding([0, 1], "batch")
+    ids = delivered(ds.Ragged.from_rows(rows), sharding)
+    assert ids.values.sharding == ids.row_ids.sharding == sharding
+    assert jax.ops.segment_sum(ids.values, ids.row_ids, 4).tolist() == list(map(sum, rows))
+    dense = np.diag(np.float32(list(map(len, rows))))
+    assert delivered(ds.Sparse.from_dense(dense), sharding).todense().tolist() == dense.tolist()
+
+
+def test_times_objects_and_none_stay_as_they_are():
+    schema, row = ds.Schema(), (np.datetime64(1, "ms"), {"a": [1, None]}, None)
+    schema.add_column("time", "datetime64[ms]", [])
+    schema.add_column("meta", "object")
+    schema.add_column("n", "int64", [], nullable=True)
+    assert list(ds.GeneratorDataset([row], schema=schema).with_output("jax")) == [row]
+
+
+def test_two_processes_train_on_global_arrays():
+    variables = {name: v for name, v in os.environ.items() if "proxy" not in name.lower()}
+    with only_loopback():
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            command = [sys.executable, jax_job.__file__, f"127.0.0.1:{free.getsockname()[1]}"]
+        jobs = [
+            subprocess.Popen([*command, rank], env=variables, stdout=subprocess.PIPE)
+            for rank in "01"
+        ]
+    try:
+        found, other = (json.loads(job.communicate()[0].splitlines()[-1]) for job in jobs)
+    finally:
+        for job in jobs:
+            job.kill()
+
+    assert found == other
+    first, second = np.reshape(found["unbroken"], (2, -1)).tolist()
+    assert sorted(first) == sorted(second) == [*range(jax_job.ROWS)] and first != second
+    assert found["resumed"] == found["unbroken"][1:]
+    assert found["whole"] == found["advised"] == found["unbroken"][:2]
+    for name in ("interleaved", "shards"):
+        assert sorted(np.ravel(found[name])) == sorted(first)
+    assert "call distribute() with" in found["replicated"]

@@ -3,6 +3,7 @@ import os
 import pytest
 
 import feedline.dataset as ds
+from feedline.dataset.nodes.ranks import parts_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 SRUN = {"SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2", "SLURM_PROCID": "1"}
@@ -58,3 +59,21 @@ def test_one_launchers_size_is_not_paired_with_anothers_rank(launch):
     with pytest.raises(ValueError, match="rank is needed"):
         own_rows()
     assert own_rows(None, 5) == [5]
+
+
+def test_lightnings_processes_on_the_first_machine_have_only_a_local_rank(launch):
+    launch({"WORLD_SIZE": "2", "NODE_RANK": "0", "LOCAL_RANK": "1"})
+    assert own_rows() == [3, 4, 5]
+
+
+def test_every_way_to_take_a_part_is_counted(tmp_path):
+    (tmp_path / "a.txt").write_text("a\n")
+    rows, shards = {"x": range(6)}, {"num_shards": 2, "shard_id": 0}
+    halves = [
+        ds.NumpySlicesDataset(rows).batch(2).distribute(2, 0),
+        ds.NumpySlicesDataset(rows).shard(2, 0),
+        ds.NumpySlicesDataset(rows, **shards),
+        ds.NumpySlicesDataset(rows, sampler=ds.DistributedSampler(2, 0)),
+        ds.TextFileDataset(tmp_path / "a.txt", **shards),
+    ]
+    assert [parts_of(half.shard(3, 1)) for half in halves] == [6] * 5
