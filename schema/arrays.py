@@ -25,12 +25,13 @@ def as_array(value: Any) -> Array:
     """
     if isinstance(value, Text | Objects):
         return value
-    if isinstance(value, Mapping):
-        raise TypeError("expected numbers, text or bytes, found a dict")
     if isinstance(value, bytearray | memoryview):
         value = bytes(value)
     if isinstance(value, str | bytes):
-        return _strings(np.array(value, dtype=object))
+        cell = np.array(value, dtype=object)
+        return cell.view(Text) if isinstance(value, str) else cell
+    if isinstance(value, Mapping):
+        raise TypeError("expected numbers, text or bytes, found a dict")
     if isinstance(value, np.ndarray) and type(value).__name__ == "MaskedArray":
         if np.ma.is_masked(value):
             raise ValueError("a masked array would lose its mask; call filled() on it")
@@ -61,6 +62,8 @@ def as_times(value: Any, kind: DType) -> Array:
     array = np.asarray(value)
     if array.dtype.kind in "iu":
         return array.astype(kind)
+    if array.dtype.kind == "O" and any(item is None for item in array.flat):
+        raise TypeError("NumPy would turn None into NaT")
     return np.array(value, f"{kind.kind}8") if array.dtype.kind in "OU" else as_array(array)
 
 
@@ -76,9 +79,10 @@ def as_plain(array: Array) -> Array:
     lengths = list(map(len, texts))
     width = max(lengths, default=0)
     room = max(_FREE_TEXT_CHARACTERS, _MOST_TEXT_PADDING * sum(lengths))
-    if width * len(texts) > room or any(text[-1:] == "\0" for text in texts):
+    if width * len(texts) > room:
         return objects.copy()
-    return np.array(texts, f"U{max(width, 1)}").reshape(objects.shape)
+    plain = objects.astype(f"U{max(width, 1)}")
+    return plain if np.char.str_len(plain).sum() == sum(lengths) else objects.copy()
 
 
 def concatenate(arrays: Sequence[Array]) -> Array:

@@ -69,12 +69,17 @@ def conform(value: Any, spec: ColumnSpec) -> Any:
         value = value.tolist() if isinstance(value, Objects) else value
         if spec.dtype == dtype.object_:
             return objects.cell_of(objects.plain(spec.default if value is None else value))
+        if value is None:
+            return _with_nulls(value, spec)
         if (cell := _plain_numbers(value, spec)) is not None:
             return cell
-        if objects.holds_none(value):
+        try:
+            cell = _structured(value, spec)
+            cell = ragged.map_values(cell, lambda flat: arrays.cast_exactly(flat, spec.dtype))
+        except (TypeError, ValueError):
+            if not objects.holds_none(value):
+                raise
             return _with_nulls(value, spec)
-        cell = _structured(value, spec)
-        cell = ragged.map_values(cell, lambda flat: arrays.cast_exactly(flat, spec.dtype))
     except (TypeError, ValueError) as error:
         raise SchemaError(str(error), column=spec.name) from None
     if problem := mismatch(cell, spec):

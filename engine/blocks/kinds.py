@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,16 +13,17 @@ from ...schema import offsets, ragged
 from ...schema.ragged import Ragged
 from ...schema.sparse import Sparse
 from ...schema.types import Array, Objects, Text
-from ..kernels.objects import text_cell
+from ..kernels.objects import object_cell, text_cell
 from ..kernels.rows import CellCopies
 from ..kernels.spans import copy_spans
-from .exporting import export_cell, export_object
+from .exporting import Bytes, export_cell, export_object
 
 # The length of a cell that has no first dimension to count along.
 NO_LENGTH = -1
 
 _SAMPLED_OBJECTS = 32
 _OBJECT_BYTES = 64
+_FORMS = (np.ndarray, Ragged, Sparse)
 
 
 class Kind:
@@ -73,8 +74,9 @@ class ArrayKind(Kind):
             return CellCopies(column)
         if isinstance(column, Objects):
             return map(export_object, column.tolist())
-        if isinstance(column, Text) and column.ndim == 1:
-            return map(text_cell, column.tolist())
+        if column.dtype.hasobject and column.ndim == 1:
+            make = text_cell if isinstance(column, Text) else partial(object_cell, Bytes)
+            return map(make, column.tolist())
         return super().export(column)
 
     def nbytes(self, column: Array) -> int:
@@ -153,18 +155,24 @@ class ListKind(Kind):
         return np.fromiter(map(length_of, column), np.int64, len(column))
 
 
+class _KindsByType(dict[type, Kind]):
+    def __missing__(self, cls: type) -> Kind:
+        self[cls] = next((self[base] for base in _FORMS if issubclass(cls, base)), LIST)
+        return self[cls]
+
+
 LIST = ListKind()
-_KINDS = {np.ndarray: ArrayKind(), Ragged: RaggedKind(), Sparse: Kind()}
+_BY_TYPE = _KindsByType({np.ndarray: ArrayKind(), Ragged: RaggedKind(), Sparse: Kind()})
 
 
 def kind_of(column: Any) -> Kind:
     """A cell has a kind too, for its `layout` and `nbytes`. Any Python object counts as a list."""
-    return _kind_of_type(type(column))  # type: ignore[arg-type]
+    return _BY_TYPE[type(column)]
 
 
 def nbytes(value: Any) -> int:
     """The rough size of a column or cell. Long runs of objects are sampled."""
-    return kind_of(value).nbytes(value)
+    return _BY_TYPE[type(value)].nbytes(value)
 
 
 def length_of(cell: Any) -> int:
@@ -175,11 +183,6 @@ def length_of(cell: Any) -> int:
 def is_numeric(column: Any) -> bool:
     """Whether it is a plain array of numbers."""
     return isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
-
-
-@cache
-def _kind_of_type(cls: type) -> Kind:
-    return next((kind for base, kind in _KINDS.items() if issubclass(cls, base)), LIST)
 
 
 def _sampled_size(items: Array | Sequence[Any]) -> int:

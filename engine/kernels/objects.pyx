@@ -40,9 +40,9 @@ cpdef copy_plain(value, Py_ssize_t levels, other=plain):
     return other(value, levels)
 
 
-cdef cnp.ndarray object_cell(value):
-    cell = np.empty((), object)
-    cell[()] = value
+cpdef object_cell(type cls, value):
+    cdef cnp.ndarray cell = cnp.PyArray_New(cls, 0, NULL, cnp.NPY_OBJECT, NULL, NULL, 0, 0, None)
+    cnp.PyArray_SETITEM(cell, cell.data, value)
     return cell
 
 
@@ -52,7 +52,7 @@ def text_cell(text):
     if not length:
         return np.array("")
     if text[length - 1] == "\0" or length >= 2**29:
-        return object_cell(text)
+        return object_cell(np.ndarray, text)
     cell = cnp.PyArray_New(np.ndarray, 0, NULL, cnp.NPY_UNICODE, NULL, NULL, 4 * length, 0, None)
     PyUnicode_AsUCS4(text, <Py_UCS4 *>cell.data, length, 0)
     return cell

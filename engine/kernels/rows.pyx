@@ -1,7 +1,9 @@
 # cython: boundscheck=False, wraparound=False
 """Copies cells into and out of columns: the only work that the engine does for every row."""
 
+cimport cython
 cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.string cimport memcmp, memcpy
 
 import numpy as np
@@ -82,6 +84,8 @@ cdef class ColumnCollector:
                 slot = self.reserve(array.descr, array.ndim, array.shape, cnp.PyArray_NBYTES(array))
                 if slot:
                     memcpy(slot, array.data, self.last_size)
+        elif type(cell) is list:
+            return self.pack_list(cell)
         elif type(cell) is int:
             if -0x8000000000000000 <= cell <= 0x7FFFFFFFFFFFFFFF:
                 slot = self.reserve(INT64, 0, NULL, 8)
@@ -101,6 +105,31 @@ cdef class ColumnCollector:
                 slot = self.reserve(kind, 0, NULL, kind.itemsize)
                 if slot:
                     scalar_as_ctype(cell, slot)
+        return slot != NULL
+
+    cdef bint pack_list(self, list items) except -1:
+        """A flat list of floats, or of integers that fit 64 bits, such as a tokenizer gives."""
+        cdef cnp.npy_intp count = len(items), at
+        cdef int overflow = 0
+        cdef char *slot
+        if not count or (type(items[0]) is not int and type(items[0]) is not float):
+            return False
+        cdef type kind = type(items[0])
+        for item in items:
+            if type(item) is not kind:
+                return False
+            if kind is int:
+                PyLong_AsLongLongAndOverflow(item, &overflow)
+                if overflow:
+                    return False
+        slot = self.reserve(INT64 if kind is int else FLOAT64, 1, &count, 8 * count)
+        # Another thread may have changed the list while memory was found, so it is read with care.
+        for at in range(count if slot else 0):
+            with cython.boundscheck(True):
+                if kind is int:
+                    (<cnp.int64_t *>slot)[at] = items[at]
+                else:
+                    (<double *>slot)[at] = items[at]
         return slot != NULL
 
     cdef Py_ssize_t add(self, cell) except -1:
