@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ...engine.formats.text.csv import CsvFormat
 from ...schema import dtype
 from ...schema.errors import import_extra
+from ...schema.options import ColumnOptions, Defaults, Nulls
 from ...schema.types import DType
 from .. import arguments
 from .files import FileDataset, Paths, SchemaLike, Shuffle, StorageOptions
@@ -16,11 +17,15 @@ _TYPES_OF_DEFAULTS: dict[type, DType] = {int: dtype.int32, float: dtype.float32,
 
 
 class CSVDataset(FileDataset):
-    """Rows of plain or gzip CSV files, each with a header unless `column_names` is given.
+    """Rows of plain or compressed CSV files, each with a header unless `column_names` is given.
 
     Columns are text, verbatim. `column_defaults` picks int32, float32 or text for each field by
-    the type of its value. A `schema` instead picks columns by name, with any scalar type, and its
-    defaults stand in for empty fields and `null_values`.
+    the type of its value. A `schema` instead picks columns by name, with any scalar type. An empty
+    field, or one in `null_values`, takes its column's default, from the schema or `defaults`, or
+    is None with `nulls="keep"`.
+
+    If commas do not give the columns and just one of `;`, tab and `|` does, that is the delimiter.
+    A name matches the header's whatever its letter case, and the spaces around it.
 
     `skip_rows` leaves out the first lines of each file, and `skip_footer` its last rows. A last
     row labelled as a total is an error until `skip_footer` is given, and so is a row of delimiters
@@ -49,6 +54,9 @@ class CSVDataset(FileDataset):
         quote_char: str | None = '"',
         decimal_point: str = ".",
         null_values: Sequence[str] = (),
+        nulls: Nulls = "error",
+        defaults: Defaults = None,
+        origin: str | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
         import_extra("pyarrow", "arrow")
@@ -67,6 +75,10 @@ class CSVDataset(FileDataset):
             has_header=fields is None,
             fields=fields,
             types=types,
+            wanted=()
+            if schema is not None
+            else arguments.optional_columns("columns_list", columns_list) or (),
+            options=ColumnOptions.of(nulls, defaults),
             skip_empty_rows=arguments.optional_flag("skip_empty_rows", skip_empty_rows),
             skip_footer=arguments.optional_integer("skip_footer", skip_footer),
             null_values=_null_values(null_values),
@@ -85,6 +97,7 @@ class CSVDataset(FileDataset):
             shard_equal_rows=True,
             storage_options=storage_options,
             cache=cache,
+            origin=origin,
         )
 
 

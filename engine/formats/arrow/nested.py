@@ -121,6 +121,14 @@ def as_arrow(values: Array) -> Any:
     return pa().Array.from_buffers(kind, len(values), [None, pa().py_buffer(data)])
 
 
+def text_array(texts: Sequence[str]) -> Any:
+    """As `as_arrow`, for text."""
+    encoded = [text.encode(errors="surrogateescape") for text in texts]
+    bounds = offsets.from_lengths(list(map(len, encoded))).astype(np.int32)
+    buffers = [None, pa().py_buffer(bounds), pa().py_buffer(b"".join(encoded))]
+    return pa().Array.from_buffers(pa().string(), len(texts), buffers)
+
+
 def unlisted(array: Any) -> tuple[Any, Array]:
     """The items of lists, and where each list starts and ends among them. A null list is empty."""
     if isinstance(array.type, pa().MapType):

@@ -8,15 +8,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
-import numpy as np
-
 from ....schema import dtype
 from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
 from ....schema.types import DType
 from ... import storage
 from ...files import File
-from ..arrow.nested import pa
+from ..arrow.nested import pa, text_array
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"-?0*[0-9]{1,10}")
@@ -71,10 +69,8 @@ def value_array(key: str, value: str | None, kind: DType) -> Any:
         target = pa().from_numpy_dtype(kind)
     if value is None:
         return pa().nulls(1, target)
-    data = value.encode(errors="surrogateescape")
-    buffers = [None, pa().py_buffer(np.array([0, len(data)], np.int32)), pa().py_buffer(data)]
     try:
-        return pa().Array.from_buffers(pa().string(), 1, buffers).cast(target)
+        return text_array([value]).cast(target)
     except (pa().ArrowInvalid, NotImplementedError):
         problem = f"expected {kind}, but the folder's name has {value!r}"
         raise SchemaError(f"{problem}; a schema can declare it as string", column=key) from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import re
 import warnings
 from codecs import BOM_UTF8
@@ -21,23 +20,25 @@ from ...blocks.block import Block
 from ...files import File, Frames, Records
 from ...kernels import lines
 from .csv_footer import FOOTER_HINT, refusing_total, without_last
+from .csv_header import TITLE_HINT, names_in, respelled, warn_of_data
+from .csv_quotes import noticing_stray_quotes
 from .lines import LineFormat, first_line, first_record, only
 
 _USUAL_DELIMITERS = ",;\t|"
 _COMPARED_AT_ONCE = 8
-_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
 _QUOTE_PROBLEMS = {
     1: "a quote is never closed",
     2: "text follows a closing quote (a quote inside a quoted field must be doubled)",
 }
-_TITLE_HINT = "if the header is further down, pass the number of lines above it as skip_rows"
+_TYPES_OF_DEFAULTS = {bool: dtype.bool_, int: dtype.int64, float: dtype.float64, bytes: dtype.bytes}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CsvFormat(LineFormat):
     """`fields` name all of a record's fields, and `columns` those that are read.
 
-    Without `columns`, all fields are read, as `types` or else as text.
+    Without `columns`, all fields are read, as `types`, as their defaults' types, or else as text.
+    `wanted` are further names that the header must have.
     """
 
     delimiter: str = ","
@@ -45,6 +46,7 @@ class CsvFormat(LineFormat):
     has_header: bool = True
     fields: tuple[str, ...] | None = None
     types: tuple[DType, ...] | None = None
+    wanted: tuple[str, ...] = ()
     skip_empty_rows: bool | None = None
     skip_footer: int | None = None
     null_values: tuple[str, ...] = ("",)
@@ -64,38 +66,19 @@ class CsvFormat(LineFormat):
         )
 
     def resolve(self, file: File) -> Self | None:
-        fields, place = self.fields, "column_names"
-        if fields is None:
-            frames = next(self._filled_frames(file), None)
-            if frames is None:
-                return None
-            fields, place = self._header(frames), f"the header in line {first_line(frames)}"
-            hint = self.advice(first_record(frames))
-            if len(fields) == 1 and self.other_delimiter(first_record(frames)):
-                raise SchemaError(f"{place} has a single field, {fields[0][:200]!r}; {hint}")
-            if self.columns is None:
-                _warn_of_data(fields, f"{place} of {file.name!r}")
-        else:
-            hint = "correct one of them"
-            self._warn_of_header(file)
-        columns = self.columns
-        if columns is None:
-            types = self.types or (dtype.string,) * len(fields)
-            if len(types) != len(fields):
-                problem = f"column_defaults has {len(types)} values, but {place} has {len(fields)}"
-                raise SchemaError(f"{problem}; {hint}")
-            columns = tuple(ColumnSpec(*pair, ()) for pair in zip(fields, types, strict=True))
-        known = set(fields)
-        for spec in columns:
-            if spec.name not in known:
-                if spec.name.casefold() in (field.strip().casefold() for field in fields):
-                    hint = "spell it as the file does, or pass column_names and skip_rows"
-                message = f"it is in the schema, but {place} has {list(fields)}; {hint}"
-                raise SchemaError(message, column=spec.name)
-        return replace(self, fields=fields, columns=columns)
+        """If commas do not give the fields, one other usual delimiter may."""
+        try:
+            found = self._with_columns(file)
+            if found is not None and not found._fits_first_rows(file):
+                found = self._other_reading(file) or found
+        except PipelineError:
+            if (found := self._other_reading(file)) is None:
+                raise
+        return found and found._with_decimal_point(file)
 
     def frames(self, file: File) -> Iterator[Frames]:
         body = self._body(file) if self.has_header else self._filled_frames(file)
+        body = noticing_stray_quotes(body, self, file.name)
         if self.skip_footer is None:
             return refusing_total(body, self.delimiter)
         return without_last(body, self.skip_footer)
@@ -115,6 +98,10 @@ class CsvFormat(LineFormat):
 
         return decode(self, records)
 
+    def field_counts(self, records: Frames | Records) -> Array:
+        quote, delimiter = ord(self.quote) if self.quote else -1, ord(self.delimiter)
+        return lines.count_fields(records.data, records.starts, records.lengths, delimiter, quote)
+
     def other_delimiter(self, record: bytes) -> str | None:
         """A usual delimiter, outside quotes, that the record has more often than ours."""
         bare = b"".join(record.split(self.quote.encode())[::2]) if self.quote else record
@@ -123,10 +110,14 @@ class CsvFormat(LineFormat):
 
     def advice(self, record: bytes) -> str:
         """Which argument may explain a record that has the wrong fields."""
+        if b"\n" in record:
+            return (
+                "a quote joins it to the next line; pass quote_char=None if quotes are plain text"
+            )
         if other := self.other_delimiter(record):
-            return f"if {other!r} separates the fields, pass field_delim={other!r}; {_TITLE_HINT}"
+            return f"if {other!r} separates the fields, pass field_delim={other!r}; {TITLE_HINT}"
         if self.has_header:
-            return f"check field_delim or, {_TITLE_HINT}; {FOOTER_HINT}"
+            return f"check field_delim or, {TITLE_HINT}; {FOOTER_HINT}"
         return "check field_delim and column_names, or pass skip_rows to leave out the first lines"
 
     def filler_rows(self, records: Frames | Records, filler: str) -> Array:
@@ -140,13 +131,72 @@ class CsvFormat(LineFormat):
             mask[mask] = np.logical_and.reduceat(marks, offsets.from_lengths(lengths[mask])[:-1])
         return mask
 
+    def _with_columns(self, file: File) -> Self | None:
+        fields, place, defaults = self.fields, "column_names", self.options.defaults
+        needed = [*self.wanted, *(spec.name for spec in self.columns or ())]
+        if fields is None:
+            frames = next(self._filled_frames(file), None)
+            if frames is None:
+                return None
+            fields = respelled(self._header(frames), {*needed, *defaults})
+            place = f"the header in line {first_line(frames)}"
+            hint = self.advice(first_record(frames))
+            if len(fields) == 1 and self.other_delimiter(first_record(frames)):
+                raise SchemaError(f"{place} has a single field, {fields[0][:200]!r}; {hint}")
+        else:
+            hint = "correct one of them"
+            self._warn_of_header(file)
+        columns = self.columns
+        if columns is None:
+            kinds = (type(defaults.get(name)) for name in fields)
+            types = self.types or [_TYPES_OF_DEFAULTS.get(kind, dtype.string) for kind in kinds]
+            if len(types) != len(fields):
+                problem = f"column_defaults has {len(types)} values, but {place} has {len(fields)}"
+                raise SchemaError(f"{problem}; {hint}")
+            columns = tuple(ColumnSpec(*pair, ()) for pair in zip(fields, types, strict=True))
+            if self.has_header:
+                warn_of_data(fields, f"{place} of {file.name!r}")
+        known = set(fields)
+        for name in needed:
+            if name not in known:
+                source = "the schema" if self.columns else "columns_list"
+                message = f"it is in {source}, but {place} has {list(fields)}; {hint}"
+                raise SchemaError(message, column=name)
+        return replace(self, fields=fields, columns=columns)
+
+    def _other_reading(self, file: File) -> Self | None:
+        readings = []
+        for delimiter in _USUAL_DELIMITERS[1:] if self.delimiter == "," else "":
+            with suppress(PipelineError):
+                found = replace(self, delimiter=delimiter)._with_columns(file)
+                if found and len(found.fields or ()) > 1 and found._fits_first_rows(file):
+                    readings.append(found)
+        return readings[0] if len(readings) == 1 else None
+
+    def _fits_first_rows(self, file: File) -> bool:
+        """Whether most do. A few bad ones are errors of their own."""
+        frames = next(self._filled_frames(file), None)
+        return frames is None or (self.field_counts(frames) == len(self.fields or ())).mean() > 0.5
+
+    def _with_decimal_point(self, file: File) -> Self:
+        """Spreadsheets that separate fields by semicolons do so because commas mark decimals."""
+        has_floats = any(spec.dtype.kind == "f" for spec in self.specs)
+        if has_floats and self.delimiter != "," and self.decimal_point == ".":
+            from .csv_cells import has_decimal_commas  # It loads pyarrow.
+
+            with suppress(PipelineError):
+                frames = next(self._filled_frames(file), None)
+                if frames and has_decimal_commas(self, Records.framed(frames, file, 0)):
+                    return replace(self, decimal_point=",")
+        return self
+
     def _body(self, file: File) -> Iterator[Frames]:
         """The records below the header. Where files were joined, it comes again, and is no row."""
         header = b""
         for frames in self._filled_frames(file):
             if not header:
                 header = first_record(frames)
-                if (names := self._header(frames)) != self.fields:
+                if respelled(names := self._header(frames), self.fields or ()) != self.fields:
                     raise SchemaError(
                         f"line {first_line(frames)}: the header is {list(names)}, but the first "
                         f"file's is {list(self.fields or ())}; join unlike files with concat"
@@ -195,37 +245,8 @@ class CsvFormat(LineFormat):
                 )
 
     def _header(self, frames: Frames) -> tuple[str, ...]:
-        record, place = first_record(frames), f"line {first_line(frames)}"
+        place = f"line {first_line(frames)}"
         try:
-            (names,) = csv.reader(
-                [record.decode()],
-                delimiter=self.delimiter,
-                quotechar=self.quote,
-                quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            )
+            return names_in(first_record(frames).decode(), self.delimiter, self.quote, place)
         except UnicodeDecodeError:
             raise SchemaError(f"{place}: {self.undecodable()}") from None
-        except csv.Error as error:
-            raise SchemaError(f"{place} is not a header: {error}") from None
-        # pandas writes its index with no name, and some programs end each line with a delimiter.
-        # Any other gap is the mark of a title. These names are the ones that pandas gives.
-        if not names[0] and any(names):
-            names[0] = "Unnamed: 0"
-        elif len(names) > 2 and not names[-1] and all(names[:-1]):
-            names[-1] = f"Unnamed: {len(names) - 1}"
-        if not all(names) or len(set(names)) < len(names):
-            raise SchemaError(
-                f"{place}: the header {names} has an empty or repeated name; {_TITLE_HINT}, "
-                "or skip it too and pass column_names"
-            )
-        return tuple(names)
-
-
-def _warn_of_data(names: tuple[str, ...], place: str) -> None:
-    """It is no error, since years may be names, and pandas numbers its columns from 0."""
-    if _NUMBER.fullmatch(names[0]) and names != tuple(map(str, range(len(names)))):
-        warnings.warn(
-            f"With {list(names[:5])}, {place} looks like a row, but is not read as one. If the "
-            "file has no header, pass column_names.",
-            stacklevel=2,
-        )

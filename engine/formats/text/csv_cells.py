@@ -7,18 +7,24 @@ again as raw fields, and converted in a way that gives the same values and names
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any, TypeAlias
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ....schema import arrays, dtype
-from ....schema.column import ColumnSpec, conform
+from ....schema.column import ColumnSpec
 from ....schema.errors import import_extra
-from ....schema.types import Array, Text, type_name
-from ...blocks.block import Block, Fault, spread
+from ....schema.options import NULL_ADVICE
+from ....schema.types import Array, type_name
+from ...blocks.block import Block, Fault, placeholders, spread
 from ...blocks.columns import Column
+from ...blocks.fitting import Problems, fit_column
 from ...files import Records
 from ...kernels import lines
+from ..arrow import cells
+from ..arrow.nested import text_array
 from .csv_footer import FOOTER_HINT
 from .lines import fault_at, joined
 
@@ -28,9 +34,6 @@ if TYPE_CHECKING:
 arrow = import_extra("pyarrow", "arrow")
 arrow_csv = import_extra("pyarrow.csv", "arrow")
 compute = import_extra("pyarrow.compute", "arrow")
-
-# A column's values, a mask of the absent ones, and what is wrong with which.
-_Converted: TypeAlias = "tuple[Array, Array | None, dict[int, str]]"
 
 _TRUE, _FALSE = ["1", "true", "True", "TRUE"], ["0", "false", "False", "FALSE"]
 _INTEGER = re.compile(rb"([+-]?)0*(\d{1,20})(?:\.0*)?")
@@ -56,24 +59,39 @@ def decode(csv: CsvFormat, records: Records) -> Block:
     return Block(block.columns, len(records), faults + block.faults)
 
 
+def has_decimal_commas(csv: CsvFormat, records: Records) -> bool:
+    """Whether the floats can only be read so: none has a point, and some comma is no thousand's."""
+    names = [spec.name for spec in csv.specs if spec.dtype.kind == "f"]
+    with suppress(arrow.ArrowInvalid):
+        table = _parse(csv, joined(records), dict.fromkeys(names, arrow.string()))
+        fields = [field.strip() for name in names for field in table[name].to_pylist()]
+        marks = {
+            m[1] for f in fields if (m := _DECIMAL.fullmatch(f)) and not _THOUSANDS.fullmatch(f)
+        }
+        return marks == {","} and not any(
+            "." in field for field in set(fields) - set(csv.null_values)
+        )
+    return False
+
+
 def _convert_at_once(csv: CsvFormat, text: Array, rows: int) -> Block | None:
     if not csv.specs or (any(spec.dtype.kind in "iu" for spec in csv.specs) and _has_hex(text)):
         return None
     table = _parse(csv, text, {spec.name: _arrow_type(spec) for spec in csv.specs})
     columns: dict[str, Column] = {}
     for spec, chunks in zip(csv.specs, table.columns, strict=True):
-        values, absent = _values(csv, chunks.chunk(0), spec)
-        if not _is_sound(values, absent, spec):
+        array = chunks.chunk(0)
+        array = _with_nulls(csv, array, spec) if spec.dtype.kind in "USO" else array
+        if (column := _if_sound(array, _as_scalar(spec))) is None:
             return None
-        columns[spec.name] = _finished(values, absent, spec)
+        columns[spec.name] = _in_shape(column, spec)
     return Block(columns, rows)
 
 
 def _convert_with_care(csv: CsvFormat, records: Records) -> Block:
     assert csv.fields is not None
     data, starts, lengths = records.data, records.starts, records.lengths
-    quote = ord(csv.quote) if csv.quote else -1
-    counts = lines.count_fields(data, starts, lengths, ord(csv.delimiter), quote)
+    counts = csv.field_counts(records)
     faults: list[Fault] = []
     for row in np.flatnonzero(counts != len(csv.fields)).tolist():
         advice = csv.advice(data[starts[row] :][: lengths[row]].tobytes())
@@ -81,66 +99,74 @@ def _convert_with_care(csv: CsvFormat, records: Records) -> Block:
         faults.append(fault_at(records, row, problem))
     rows = np.flatnonzero(counts == len(csv.fields))
     if not len(rows) or not csv.specs:
-        blank = {spec.name: arrays.empty((len(records),), spec.dtype) for spec in csv.specs}
-        return Block(dict(blank), len(records), faults)
+        return Block({s.name: placeholders(len(records)) for s in csv.specs}, len(records), faults)
     text = lines.join(data, starts[rows], lengths[rows])
     table = _parse(csv, text, {spec.name: arrow.binary() for spec in csv.specs})
     columns = {}
     for spec, chunks in zip(csv.specs, table.columns, strict=True):
-        raw = chunks.chunk(0)
-        values, absent, problems = _cast_column(csv, raw, spec) or _convert_column(csv, raw, spec)
-        faults += [fault_at(records, int(rows[i]), why, spec.name) for i, why in problems.items()]
-        columns[spec.name] = spread(_finished(values, absent, spec), rows, len(records))
+        raw, scalar = _with_nulls(csv, chunks.chunk(0), spec), _as_scalar(spec)
+        if (column := _cast_column(csv, raw, scalar)) is None:
+            column, problems = _convert_column(csv, raw, scalar)
+            faults += [fault_at(records, rows[i], why, spec.name) for i, why in problems.items()]
+        columns[spec.name] = spread(_in_shape(column, spec), rows, len(records))
     return Block(columns, len(records), faults)
 
 
-def _cast_column(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> _Converted | None:
+def _with_nulls(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> Any:
+    """Fields with nulls for the absent ones. Text that has no use for nulls stays verbatim."""
+    if spec.dtype.kind in "USO" and spec.default is None and not spec.nullable:
+        return raw
+    is_absent = compute.is_in(raw, text_array(csv.null_values).cast(raw.type))
+    return compute.if_else(is_absent, arrow.nulls(len(raw), raw.type), raw)
+
+
+def _if_sound(array: Any, spec: ColumnSpec) -> Column | None:
+    """An infinity may be a number that overflowed."""
+    if spec.dtype.kind == "f" and compute.any(compute.is_inf(array)).as_py():
+        return None
+    column, problems = cells.column(array, spec)
+    return None if problems else column
+
+
+def _cast_column(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> Column | None:
     """Most columns of a block with a bad value are sound, and need no loop over their fields."""
     kind = spec.dtype.kind
     if kind == "b" or (kind == "f" and csv.decimal_point != "."):
         return None
-    if kind in "iu" and _has_hex(np.frombuffer(raw.buffers()[2], np.uint8)):
+    if kind in "iu" and _has_hex(np.frombuffer(raw.buffers()[2] or b"", np.uint8)):
         return None
-    if kind in "iuf":
-        nulls = arrow.array(csv.null_values, arrow.binary())
-        raw = compute.if_else(compute.is_in(raw, nulls), None, raw)
     try:
-        values, absent = _values(csv, raw.cast(arrow.string()).cast(_arrow_type(spec)), spec)
+        return _if_sound(_cast(raw, spec), spec)
     except arrow.ArrowInvalid:
         return None
-    return (values, absent, {}) if _is_sound(values, absent, spec) else None
 
 
-def _is_sound(values: Array, absent: Array | None, spec: ColumnSpec) -> bool:
-    """An infinity may be a number that overflowed."""
-    if absent is not None and spec.default is None:
-        return False
-    return spec.dtype.kind != "f" or not np.isinf(values).any()
+def _cast(raw: Any, spec: ColumnSpec) -> Any:
+    text, kind = raw.cast(arrow.string()), _arrow_type(spec)
+    if spec.dtype.kind == "M":
+        # Times that name their zone are given in UTC.
+        with suppress(arrow.ArrowInvalid):
+            return text.cast(arrow.timestamp(kind.unit, "UTC"))
+    return text.cast(kind)
 
 
-def _convert_column(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> _Converted:
-    fields: list[bytes] = raw.to_pylist()
-    nulls = {value.encode() for value in csv.null_values}
-    kind = spec.dtype.kind
-    absent = np.array([field in nulls for field in fields])
-    if kind in "iuf":
-        fields = [field.strip(b" \t") for field in fields]
-        absent |= np.array([not field for field in fields])
+def _convert_column(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> tuple[Column, Problems]:
     spelling = bytes.maketrans(b",.", b".," if csv.decimal_point == "," else b",.")
-    values, problems = arrays.empty((len(fields),), spec.dtype), {}
-    for row, field in enumerate(fields):
-        if absent[row] and spec.default is not None:
-            continue
+    values, problems = [None] * len(raw), {}
+    for row, field in enumerate(raw.to_pylist()):
+        if field is not None and spec.dtype.kind in "iufM":
+            field = field.strip(b" \t") or None
         try:
-            if absent[row] and kind in "biuf":
-                problems[row] = "the value is absent; a schema can give the column a default"
-            else:
+            if field is not None:
                 values[row] = _convert_field(field, spec, spelling)
+            elif spec.default is None and not spec.nullable:
+                problems[row] = f"the value is absent; {NULL_ADVICE}"
         except UnicodeDecodeError:
             problems[row] = csv.undecodable()
         except (ValueError, OverflowError):
             problems[row] = _unconvertible(csv, field, spec)
-    return values, absent, problems
+    column, misfits = fit_column(values, spec)
+    return column, misfits | problems
 
 
 def _unconvertible(csv: CsvFormat, field: bytes, spec: ColumnSpec) -> str:
@@ -152,7 +178,7 @@ def _unconvertible(csv: CsvFormat, field: bytes, spec: ColumnSpec) -> str:
         return f"{problem}; if {mark[1]!r} marks decimals, pass decimal_point={mark[1]!r}"
     if not any(map(str.isdigit, found)):
         return (
-            f"{problem}; if that means absent, pass it in null_values, and a default in a schema; "
+            f"{problem}; if that means absent, pass it in null_values, and a value in defaults; "
             f"skip_rows with column_names leaves out a line of units, and {FOOTER_HINT}"
         )
     return problem
@@ -160,17 +186,19 @@ def _unconvertible(csv: CsvFormat, field: bytes, spec: ColumnSpec) -> str:
 
 def _convert_field(field: bytes, spec: ColumnSpec, spelling: bytes) -> Any:
     kind = spec.dtype.kind
-    if kind not in "biuf":
-        return field.decode() if spec.dtype == dtype.string else field
+    if kind in "USO":
+        return field if spec.dtype == dtype.bytes else field.decode()
+    if kind == "M":
+        return _cast(text_array([field.decode()]), spec).to_numpy()[0]
     if kind == "b" and field.decode("latin-1") in _TRUE + _FALSE:
         return field.decode() in _TRUE
     field = field.translate(spelling)
     if kind in "iu" and (digits := _INTEGER.fullmatch(field)):
-        return spec.dtype.type(int(digits[1] + digits[2]))
+        return arrays.cast_exactly(arrays.as_array(int(digits[1] + digits[2])), spec.dtype).item()
     if kind == "f" and _FLOAT.fullmatch(field):
         value, misfits = arrays.cast(np.array(float(field.partition(b"(")[0])), spec.dtype)
         if misfits is None and (not np.isinf(value) or _INFINITY.match(field)):
-            return value
+            return value.item()
     raise ValueError(field)
 
 
@@ -198,35 +226,25 @@ def _arrow_type(spec: ColumnSpec) -> Any:
         return arrow.float64()
     if spec.dtype.kind in "biu":
         return arrow.from_numpy_dtype(spec.dtype)
-    return arrow.string() if spec.dtype == dtype.string else arrow.binary()
+    if spec.dtype.kind == "M":
+        return arrow.timestamp("ns" if spec.dtype == "datetime64[ns]" else "us")
+    return arrow.binary() if spec.dtype == dtype.bytes else arrow.string()
 
 
-def _values(csv: CsvFormat, column: Any, spec: ColumnSpec) -> tuple[Array, Array | None]:
-    """An Arrow array's values, and a mask of the absent ones if there are any."""
-    kind, rows = spec.dtype.kind, len(column)
-    if kind not in "biuf":
-        cells = column.to_numpy(zero_copy_only=False)
-        is_text = spec.dtype == dtype.string
-        nulls = {value if is_text else value.encode() for value in csv.null_values}
-        mask = None if spec.default is None else np.array([cell in nulls for cell in cells])
-        return cells.view(Text) if is_text else cells, mask
-    validity, data = column.buffers()
-    absent = ~_bits(validity, rows) if column.null_count else None
-    if kind == "b":
-        return _bits(data, rows), absent
-    with np.errstate(over="ignore"):
-        values = np.frombuffer(data, np.float64 if kind == "f" else spec.dtype, rows)
-        return values.astype(spec.dtype), absent
+def _as_scalar(spec: ColumnSpec) -> ColumnSpec:
+    """A field is one value, which a schema may put in dimensions of size 1."""
+    if not spec.shape:
+        return spec
+    default = None if spec.default is None else np.array(spec.default, object).flat[0]
+    return replace(spec, shape=(), default=default)
 
 
-def _finished(values: Array, absent: Array | None, spec: ColumnSpec) -> Array:
-    if absent is not None and spec.default is not None:
-        values[absent] = np.asarray(conform(None, spec)).flat[0]
-    return values.reshape(-1, *[1] * len(spec.shape or ()))
-
-
-def _bits(buffer: Any, count: int) -> Array:
-    return np.unpackbits(np.frombuffer(buffer, np.uint8), count=count, bitorder="little").view(bool)
+def _in_shape(column: Any, spec: ColumnSpec) -> Any:
+    if not (ones := [1] * len(spec.shape or ())):
+        return column
+    if isinstance(column, list):
+        return [None if cell is None else cell.reshape(ones) for cell in column]
+    return column.reshape(-1, *ones)
 
 
 def _has_hex(text: Array) -> bool:

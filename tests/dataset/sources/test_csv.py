@@ -13,11 +13,13 @@ import feedline.dataset as ds
 from feedline.engine.formats.text import lines
 from tests import file_checks
 from tests.file_checks import rows_before_error, saved, values
+from tests.tables import rows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:skip_errors")
 
 CLEAN = 'id,name,score\n1,"Zoë, jr",0.5\n2,Åsa,-1.25\n'
 ROWS = [(1, "Zoë, jr", 0.5), (2, "Åsa", -1.25)]
+SEMICOLONS = "id;name;score\n1;Zoë, jr;0.5\n2;Åsa;-1.25\n"
 TYPES = [0, "", 0.0]
 
 
@@ -77,15 +79,11 @@ def test_harmless_variants_give_the_clean_result(content, tmp_path):
     assert (data.get_col_names(), values(data)) == (["id", "name", "score"], ROWS)
 
 
-SEMICOLONS = "id;name;score\n1;Zoë, jr;0.5\n2;Åsa;-1.25\n"
-
-
 @pytest.mark.parametrize(
     ("content", "given", "line", "fix"),
     [
-        (SEMICOLONS, {}, 1, {"field_delim": ";"}),
-        (SEMICOLONS.replace(";", "\t"), {}, 1, {"field_delim": "\t"}),
-        (SEMICOLONS.replace(".", ","), {"field_delim": ";"}, 2, {"decimal_point": ","}),
+        (SEMICOLONS, {"field_delim": "|"}, 1, {"field_delim": ";"}),
+        (CLEAN.replace("0.5", '"0,5"').replace("-1.25", '"-1,25"'), {}, 2, {"decimal_point": ","}),
         ("Scores\n\n" + CLEAN, {}, 1, {"skip_rows": 2}),
         ("Scores,,\n" + CLEAN, {}, 1, {"skip_rows": 1}),
         (CLEAN + ",,\n", {}, 4, {"skip_empty_rows": True}),
@@ -105,7 +103,7 @@ def test_other_variants_name_the_line_and_the_argument(content, given, line, fix
     argument = next(iter(fix))
     with pytest.raises(ds.PipelineError, match=f"{tmp_path.name}.*line {line}.*{argument}"):
         values(dataset(tmp_path, content, column_defaults=TYPES, **given))
-    assert values(dataset(tmp_path, content, column_defaults=TYPES, **given, **fix)) == ROWS
+    assert values(dataset(tmp_path, content, column_defaults=TYPES, **given | fix)) == ROWS
 
 
 @pytest.mark.parametrize("step", [1, 7, 1000])
@@ -208,6 +206,73 @@ def test_a_schema_picks_columns_by_name_and_fills_in_defaults(tmp_path):
     assert values(dataset(tmp_path, content, columns_list=["unused"])) == [("x",), ("y",), ("z",)]
     with pytest.raises(ds.SchemaError, match=r"'d'.*it is in the schema, but the header"):
         values(dataset(tmp_path, content, schema=schema_of(d="int32")))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SEMICOLONS,
+        SEMICOLONS.replace(";", "\t"),
+        SEMICOLONS.replace(".", ","),
+        '"id"|"name"|"score"\n1|"Zoë, jr"|0.5\n2|"Åsa"|-1.25\n',
+        CLEAN.replace("id,name,score", "ID, Name ,Score"),
+    ],
+)
+def test_the_only_reading_that_fits_the_schema_is_taken(content, tmp_path):
+    schema = schema_of(id="int32", name="string", score="float32")
+    assert values(dataset(tmp_path, content, schema=schema)) == ROWS
+    assert values(dataset(tmp_path, content, columns_list=["name"])) == [("Zoë, jr",), ("Åsa",)]
+    assert values(dataset(tmp_path, content, ",", TYPES, list("abc"), skip_rows=1)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("n,N \n1,2\n", None),
+        ("N, n\n1,2\n", "but the header"),
+        ("n;x\n1,234;a\n", "decimal_point"),
+        ("n;x\n1,5;a\n2.5;b\n", "decimal_point"),
+        ("n;x|n\n1;2|3\n", "field_delim"),
+    ],
+)
+def test_no_reading_is_guessed_among_several(content, message, tmp_path):
+    data = dataset(tmp_path, content, schema=schema_of(n="float32"))
+    if message is None:
+        assert values(data) == [(1,)]
+    else:
+        with pytest.raises(ds.SchemaError, match=message):
+            values(data)
+
+
+def test_stray_quotes_that_merge_rows_warn(tmp_path):
+    content = 'n\tsaid\n1\t"Come in.\n2\tRain.\n3\tWe left."\n4\t"two\nlines"\n'
+    with pytest.warns(UserWarning, match="line 2 .*quote_char=None"):
+        assert len(dataset(tmp_path, content)) == 2
+    stray = content.partition("4")[0]
+    assert [n for n, _ in values(dataset(tmp_path, stray, quote_char=None))] == ["1", "2", "3"]
+    assert len(dataset(tmp_path, 'n,said\n1,"Well\nyes, we did"\n')) == 1
+
+
+@pytest.mark.parametrize("last", ["", "x,y\n"], ids=["sound", "with a bad row"])
+def test_absent_values_are_kept_or_filled_without_a_schema(last, tmp_path):
+    content = f"age,name\n,a\n3,NA\n{last}"
+
+    def read(**options):
+        data = dataset(tmp_path, content, null_values=["NA"], **options).take(2)
+        return [tuple(row.values()) for row in rows_of(data)]
+
+    with pytest.raises(ds.SchemaError, match=r"line 2.*defaults=.*nulls="):
+        read(column_defaults=[0, ""])
+    assert read(column_defaults=[0, ""], nulls="keep") == [(None, "a"), (3, None)]
+    assert read(defaults={"age": -1}) == [(-1, "a"), (3, "NA")]
+    assert read(defaults={"age": -1}, nulls="keep") == [(-1, "a"), (3, None)]
+
+
+def test_times_are_read_in_utc(tmp_path):
+    content = "t\n2024-03-01\n2024-03-01 10:30:00\n2024-03-01T10:30:00+02:00\n1.3.2024\n"
+    rows, error = rows_before_error(dataset(tmp_path, content, schema=schema_of(t="datetime64[s]")))
+    assert [f"{time:%d %H:%M}" for (time,) in rows] == ["01 00:00", "01 10:30", "01 08:30"]
+    assert "line 5" in str(error)
 
 
 def test_a_file_with_another_header_is_refused(tmp_path):
