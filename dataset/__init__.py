@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         SubsetSampler,
         WeightedRandomSampler,
     )
+    from .sources.arrow import from_arrow
     from .sources.csv import CSVDataset
     from .sources.files import Shuffle
     from .sources.generator import GeneratorDataset
@@ -69,6 +70,7 @@ _HOMES = {
     "TextFileDataset": "sources.text",
     "WebDataset": "sources.webdataset",
     "WeightedRandomSampler": "samplers",
+    "from_arrow": "sources.arrow",
 }
 
 __all__ = [
@@ -109,6 +111,7 @@ __all__ = [
     "WebDataset",
     "WeightedRandomSampler",
     "config",
+    "from_arrow",
     "mix",
     "provider",
     "reader",

@@ -28,4 +28,8 @@ def rows_until_error(data, kind):
 def _rows(data):
     with data.create_dict_iterator(num_epochs=1, output_numpy=True) as rows:
         for row in rows:
-            yield {name: cell.tolist() for name, cell in row.items()}
+            yield {name: _plain(cell) for name, cell in row.items()}
+
+
+def _plain(cell):
+    return cell.tolist() if hasattr(cell, "tolist") else cell

@@ -25,7 +25,7 @@ from .sampling import sampling
 class NumpySlicesDataset(Dataset):
     """Slices data along its first dimension, shuffled unless `shuffle=False`.
 
-    An array or list is one column, a tuple has one for each item, and a dict or DataFrame one for
+    An array or list is one column, a tuple has one for each item, and a dict or table one for
     each key. A column may also be `Ragged`, sparse, or a list of rows of different lengths. Arrays
     are neither copied nor written to, so a memory map is read only as rows are needed.
     """
@@ -59,8 +59,7 @@ class NumpySlicesDataset(Dataset):
 
 
 def _by_name(data: Any, names: tuple[str, ...] | None) -> dict[str, Any]:
-    if isinstance(data, Mapping) or type(data).__name__ == "DataFrame":
-        keys = list(data.keys())
+    if (keys := _keys(data)) is not None:
         if names is None or set(names) <= set(keys):
             return {name: data[name] for name in names or arguments.columns("data", keys)}
         values = [data[key] for key in keys]
@@ -73,11 +72,22 @@ def _by_name(data: Any, names: tuple[str, ...] | None) -> dict[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
+def _keys(data: Any) -> list[Any] | None:
+    """NumPy would make a table one array, with its columns cast to one type."""
+    if isinstance(data, Mapping):
+        return list(data)
+    if type(data).__name__ == "DataFrame":
+        return list(data.columns)
+    return list(data.column_names) if type(data).__name__ in ("Table", "RecordBatch") else None
+
+
 def _column(name: str, values: Any) -> Column:
     if hasattr(values, "tocsr"):
         values = Sparse.from_scipy(values)
     if isinstance(values, Ragged) or (isinstance(values, Sparse) and len(values.shape) == 2):
         return values
+    if _has_null_integers(values):
+        raise ValueError(f"Argument data has nulls in {name!r}; from_arrow can fill or keep them.")
     if not isinstance(values, list | tuple | range):
         if not hasattr(values, "__array__") or not np.ndim(values):
             raise arguments.wrong_type("data", values, "array, list, tuple or dict")
@@ -93,6 +103,13 @@ def _column(name: str, values: Any) -> Column:
         return cells.column_of(values, name)
     except SchemaError as error:
         raise ValueError(f"Argument data has a bad value: {error}.") from None
+
+
+def _has_null_integers(values: Any) -> bool:
+    """NumPy would round such a column of Arrow or Polars to floats."""
+    nulls = getattr(values, "null_count", 0)
+    nulls = nulls() if callable(nulls) else nulls
+    return bool(nulls) and "int" in str(getattr(values, "type", None) or values.dtype).lower()
 
 
 def _common_length(columns: Mapping[str, Column]) -> int:
