@@ -1,0 +1,154 @@
+"""Text to token ids, by the quickest call that each tokenizer library has."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...schema import offsets, ragged
+from ...schema.column import describe
+from ...schema.types import Array
+from ..blocks import columns
+from ..blocks.columns import Column
+from ..operators.batching.scattering import scatter
+
+# Gives the ids of all the texts in a row, and how many each text has.
+Encoder: TypeAlias = Callable[[list[str]], tuple[Array, Sequence[int]]]
+
+# A subclass that has its own version of one of these may do more than its Rust tokenizer does.
+_TRANSFORMERS_STEPS = ("__call__", "encode", "_encode_plus", "_batch_encode_plus")
+# Calling a `transformers` tokenizer changes its settings.
+_transformers_lock = threading.Lock()
+
+
+def encoder_of(tokenizer: Any, limit: int | None) -> Encoder | None:
+    """None if it is no tokenizer that we know.
+
+    One that can is told to keep within `limit`, since it spares its own special tokens as it cuts.
+    """
+    libraries = {kind.__module__.partition(".")[0] for kind in type(tokenizer).__mro__}
+    if "tiktoken" in libraries and hasattr(tokenizer, "encode_to_numpy"):
+        return partial(_by_tiktoken, tokenizer)
+    if "transformers" in libraries and hasattr(tokenizer, "convert_tokens_to_ids"):
+        return _for_transformers(tokenizer, limit)
+    if "tokenizers" not in libraries:
+        return None
+    if hasattr(tokenizer, "compile") or hasattr(tokenizer, "decode_stream"):
+        return _for_tokenizers_1(tokenizer, limit)
+    return _for_tokenizers_0(tokenizer, limit) if hasattr(tokenizer, "encode_batch") else None
+
+
+def tokenize(
+    column: Column, encode: Encoder, before: Array, after: Array, limit: int | None
+) -> Column:
+    """Each text's first `limit` ids, between those of `before` and `after`."""
+    ids, counts = encode(_texts(column))
+    narrow = ids.astype(np.int32, copy=False)
+    if narrow.min(initial=0) < 0:
+        raise ValueError(f"the token id {ids.max()} does not fit int32")
+    lengths = np.array(counts, np.int64)
+    kept = lengths if limit is None else np.minimum(lengths, limit)
+    bounds = offsets.from_lengths(kept + len(before) + len(after))
+    starts = offsets.from_lengths(lengths)[:-1]
+    values = scatter(narrow, starts, kept, bounds[:-1] + len(before), bounds[-1])
+    values[bounds[:-1, None] + np.arange(len(before))] = before
+    values[bounds[1:, None] + np.arange(-len(after), 0)] = after
+    return ragged.trusted(values, bounds)
+
+
+def _texts(column: Column) -> list[str]:
+    if isinstance(column, np.ndarray) and set(map(type, texts := column.tolist())) == {str}:
+        return list(texts)
+    return [_text(cell) for cell in columns.views(column)]
+
+
+def _text(cell: Any) -> str:
+    value = cell.item() if isinstance(cell, np.ndarray) and cell.size == 1 else None
+    if not isinstance(value, str | bytes):
+        raise TypeError(f"expected one text, found {describe(cell)}")
+    return value if isinstance(value, str) else value.decode()
+
+
+def _for_tokenizers_1(tokenizer: Any, limit: int | None) -> Encoder:
+    from tokenizers import Tokenizer, Truncation
+
+    # A compiled tokenizer does not show its settings, but pickles as its `tokenizer.json`.
+    _, (saved,) = tokenizer.__reduce__()
+    own = Tokenizer.from_str(saved.decode())
+    if limit is not None and (own.truncation is None or limit < own.truncation.max_length):
+        side = own.truncation.direction if own.truncation else "right"
+        own.truncation = Truncation(max_length=limit, direction=side)
+    pads_to_longest = own.padding is not None and own.padding.length is None
+    return partial(_by_tokenizers_1, own.compile(), pads_to_longest)
+
+
+def _by_tokenizers_1(
+    tokenizer: Any, pads_to_longest: bool, texts: list[str]
+) -> tuple[Array, list[int]]:
+    encodings = map(tokenizer.encode, texts) if pads_to_longest else tokenizer.encode_batch(texts)
+    return _joined([np.from_dlpack(encoding.ids_dlpack) for encoding in encodings])
+
+
+def _for_tokenizers_0(tokenizer: Any, limit: int | None) -> Encoder:
+    # A copy or a pickle forgets this setting.
+    splits_special = getattr(tokenizer, "encode_special_tokens", False)
+    settings = tokenizer.truncation or {}
+    if limit is not None and limit < settings.get("max_length", limit + 1):
+        tokenizer = copy.deepcopy(tokenizer)
+        tokenizer.enable_truncation(limit, direction=settings.get("direction", "right"))
+    return partial(_by_tokenizers_0, tokenizer, splits_special)
+
+
+def _by_tokenizers_0(
+    tokenizer: Any, splits_special: bool, texts: list[str]
+) -> tuple[Array, list[int]]:
+    if splits_special and not tokenizer.encode_special_tokens:
+        tokenizer.encode_special_tokens = True
+    # The fast call works out no offsets into the text.
+    encode = getattr(tokenizer, "encode_batch_fast", tokenizer.encode_batch)
+    pads_to_longest = tokenizer.padding is not None and tokenizer.padding["length"] is None
+    encodings = [encode([text])[0] for text in texts] if pads_to_longest else encode(texts)
+    return _chained([encoding.ids for encoding in encodings])
+
+
+def _for_transformers(tokenizer: Any, limit: int | None) -> Encoder:
+    own = copy.deepcopy(tokenizer)
+    options = {"truncation": limit is not None, "max_length": limit, "verbose": False}
+    steps = [getattr(type(own), name) for name in _TRANSFORMERS_STEPS if hasattr(own, name)]
+    if own.is_fast and all(s.__module__.startswith("transformers.tokenization_") for s in steps):
+        # One call leaves the Rust tokenizer set up as it is for every call with these options.
+        own("", **options)
+        if encoder := encoder_of(own.backend_tokenizer, None):
+            return encoder
+    return partial(_by_transformers, own, options)
+
+
+def _by_transformers(
+    tokenizer: Any, options: dict[str, Any], texts: list[str]
+) -> tuple[Array, list[int]]:
+    with _transformers_lock:
+        return _chained([tokenizer(text, **options)["input_ids"] for text in texts])
+
+
+def _by_tiktoken(encoding: Any, texts: list[str]) -> tuple[Array, list[int]]:
+    try:
+        return _joined([encoding.encode_to_numpy(text, disallowed_special=()) for text in texts])
+    except UnicodeEncodeError:
+        # Only the slower call replaces lone surrogates.
+        return _chained(list(map(encoding.encode_ordinary, texts)))
+
+
+def _joined(parts: list[Array]) -> tuple[Array, list[int]]:
+    # `np.concatenate` would let go of the GIL, and wait for it, once for every text.
+    return np.frombuffer(b"".join(parts), parts[0].dtype), list(map(len, parts))
+
+
+def _chained(parts: list[list[int]]) -> tuple[Array, list[int]]:
+    lengths = list(map(len, parts))
+    return np.fromiter(chain.from_iterable(parts), np.int64, sum(lengths)), lengths
