@@ -87,13 +87,12 @@ class Filter:
         kept = _fragment(content.getvalue(), partition).subset(self.expression, schema)
         return [group.id for group in kept.row_groups]
 
-    def rows(self, batch: Any, partition: Mapping[str, Any]) -> Array:
-        """The rows of a batch that are kept. A column that it and the partition lack is null."""
-        count, names = batch.num_rows, batch.schema.names
+    def rows(self, stored: Mapping[str, Any], count: int, partition: Mapping[str, Any]) -> Array:
+        """Which of `count` rows are kept. A column that is not stored or a partition's is null."""
         columns = {}
         for field in self.schema:
-            if field.name in names:
-                columns[field.name] = batch.column(field.name)
+            if field.name in stored:
+                columns[field.name] = stored[field.name]
             elif field.name in partition:
                 columns[field.name] = pa().repeat(partition[field.name][0], count)
             else:

@@ -73,12 +73,15 @@ class ParquetFormat(Format):
             group = footer.metadata.row_group(number)
             parts.append(Part(group.num_rows, _nbytes(group), (number, first), first))
             first += group.num_rows
-        if self.filter is not None:
-            with damage_named("the footer's statistics are damaged"):
-                numbers = self.filter.row_groups(footer, self._partition(file, footer))
-            parts = [parts[number] for number in numbers]
-        parts = [part for part in parts if part.rows]
-        return [part._replace(rows=None) for part in parts] if self._tested(footer) else parts
+        if self.filter is None:
+            return [part for part in parts if part.rows]
+        partition = self._partition(file, footer)
+        if not self._tested(footer):
+            is_kept = len(self.filter.rows({}, 1, partition))
+            return [part for part in parts if part.rows and is_kept]
+        with damage_named("the footer's statistics are damaged"):
+            numbers = self.filter.row_groups(footer, partition)
+        return [parts[number]._replace(rows=None) for number in numbers if parts[number].rows]
 
     def read(self, file: File, part: Part) -> Iterator[Block]:
         footer, (number, first) = self._footer(file), part.place
@@ -135,7 +138,8 @@ class ParquetFormat(Format):
         partition = self._partition(file, footer)
         kept, start = [], 0
         for batch in group.batches(group.batch_rows(), "us"):
-            kept.append(start + self.filter.rows(batch, partition))
+            stored = dict(zip(batch.schema.names, batch.columns, strict=True))
+            kept.append(start + self.filter.rows(stored, batch.num_rows, partition))
             start += batch.num_rows
         rows = np.concatenate(kept)
         return None if len(rows) == start else rows

@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import math
+import tracemalloc
 from contextlib import suppress
 
 import numpy as np
@@ -201,6 +202,51 @@ def test_a_later_file_is_held_to_the_first_ones_columns(tmp_path):
         assert message in str(error)
     defaulted = ds.ParquetDataset(tmp_path / "2", schema_of(x=("int8", [], {"default": 7})))
     assert rows_of(defaulted) == [{"x": 7}]
+
+
+def test_later_files_are_not_rounded_or_counted_in_another_unit(tmp_path):
+    second = np.array([1], "datetime64[s]")
+    pq.write_table(pa.table({"x": np.float32([0.5]), "t": second.astype("M8[ms]")}), tmp_path / "0")
+    pq.write_table(pa.table({"x": [0.1], "t": second.astype("M8[ns]")}), tmp_path / "1")
+    _, error = rows_until_error(ds.ParquetDataset(tmp_path, shuffle=False), ds.SchemaError)
+    assert "a schema can give a wider one" in str(error)
+    data = ds.ParquetDataset(tmp_path, schema_of(x=("float64", []), t=("int64", [])), shuffle=False)
+    assert rows_of(data) == [{"x": 0.5, "t": 1000}, {"x": 0.1, "t": 1000}]
+
+
+def test_int96_times_never_wrap(read):
+    times = [datetime.datetime(2020, 1, 1), datetime.datetime(9999, 12, 31)]
+    columns, options = {"t": times, "s": [{"t": [t]} for t in times]}, {"flavor": "spark"}
+    options |= {"store_schema": False}
+    for name in ("t", "s.t"):
+        rows, error = rows_until_error(read(columns, None, name, **options), ds.SchemaError)
+        assert len(rows) == 1 and "datetime64[us]" in str(error)
+    schema = schema_of(t=("datetime64[us]", []), s=("object", []))
+    assert rows_of(read(columns, schema, **options)) == pa.table(columns).to_pylist()
+
+
+def test_defaults_fill_nulls_at_any_depth(read, tmp_path):
+    read({"x": [[[1, None], None], None], "s": ["a", None]})
+    data = ds.ParquetDataset(tmp_path, shuffle=False, defaults={"x": -1, "s": "?"})
+    assert rows_of(data) == [{"x": [[1, -1], [-1]], "s": "a"}, {"x": [[-1]], "s": "?"}]
+
+
+@pytest.mark.parametrize("kind", ["repeated text", "constant lists"])
+def test_well_compressed_rows_are_not_all_decoded_at_once(read, kind):
+    if kind == "repeated text":  # The long values come after many short ones.
+        column = pa.DictionaryArray.from_arrays(np.arange(20_000) // 10_000, ["", "x" * 8000])
+    else:
+        masks = pa.ListArray.from_arrays(np.arange(101) * 4096, np.ones(100 * 4096, np.int64))
+        column = pa.chunked_array([masks] * 25)
+    data = read({"x": column}, store_schema=False).batch(100)
+    ds.config.set_memory_budget(8 << 20)
+    tracemalloc.start()
+    try:
+        before = pa.total_allocated_bytes()
+        held = [pa.total_allocated_bytes() + tracemalloc.get_traced_memory()[0] for _ in data]
+    finally:
+        tracemalloc.stop()
+    assert max(held) - before < 40 << 20
 
 
 def test_a_large_row_group_comes_in_several_blocks(read):
