@@ -24,6 +24,7 @@ from ...schema.types import to_dtype
 from .. import arguments
 from ..nodes.node import Node
 from ..nodes.planning import Site, plan_of
+from ..nodes.ranks import parts_of
 from ..tree.dataset import Dataset
 from .sampling import Sampling, sampling
 
@@ -40,8 +41,9 @@ class GeneratorDataset(Dataset):
 
     The first kind of source is indexed. It shuffles unless `shuffle=False`, takes a sampler or
     shards, runs on `num_parallel_workers` processes (or threads), and takes `seed_global_rng` as
-    `map` does. The others are streams, which resume by running again up to the saved row. A
-    function is called for every pass, but a generator object gives only one.
+    `map` does. The others are streams, which resume through their own `state_dict` and
+    `load_state_dict`, or else by running again up to the saved row. A function is called for every
+    pass, but a generator object gives only one.
     """
 
     def __init__(
@@ -63,6 +65,7 @@ class GeneratorDataset(Dataset):
         seed_global_rng: bool = False,
     ) -> None:
         is_shared = isinstance(source, Dataset) and plan_of(source).shared_by_ranks
+        parts = parts_of(source) if isinstance(source, Dataset) else 1
         if isinstance(source, Dataset):
             source = source._drawn_pass
         is_indexed = _is_indexed(source)
@@ -84,7 +87,7 @@ class GeneratorDataset(Dataset):
             _refuse_on_streams(seed_global_rng=seed_global_rng or None)
             limit = arguments.optional_integer("num_samples", num_samples) or None
             node = _stream_node(passes, row_format, specs, limit)
-        super().__init__(replace(node, is_distributed=is_shared))
+        super().__init__(replace(node, is_distributed=is_shared, world_size=parts))
 
 
 def _is_special(spec: ColumnSpec) -> bool:

@@ -75,3 +75,23 @@ def test_a_streaming_table_is_a_stream(table):
 def test_a_dict_of_splits_is_refused(table):
     with pytest.raises(TypeError, match="source"):
         ds.GeneratorDataset(datasets.DatasetDict(train=table), as_dict=True)
+
+
+@pytest.mark.parametrize("shuffles", [False, True])
+def test_a_stream_resumes_by_its_own_state_unless_that_would_lose_rows(shuffles):
+    def start():
+        stream = datasets.Dataset.from_dict({"x": range(200)}).to_iterable_dataset(4)
+        stream = stream.shuffle(seed=1, buffer_size=10) if shuffles else stream
+        stream = stream.map(lambda row: made.append(row) or row)
+        data = ds.GeneratorDataset(stream, ["x"], as_dict=True).prefetch(20)
+        return data.batch(50).create_tuple_iterator(output_numpy=True)
+
+    made = []
+    first, second = start(), start()
+    epoch = [next(first)[0].tolist() for _ in range(3)]
+    second.load_state_dict(first.state_dict())
+    epoch += [x.tolist() for (x,) in first]
+    made.clear()
+    assert [x.tolist() for (x,) in second] == epoch[3:]
+    assert len(made) == 200 if shuffles else len(made) < 82
+    assert [x.tolist() for (x,) in second] == epoch

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from torch.utils import data as torch_data
+from torchdata.stateful_dataloader import StatefulDataLoader
 
 import feedline.dataset as ds
 
@@ -85,3 +86,16 @@ def test_writing_to_a_delivered_tensor_leaves_the_source_alone():
 def test_a_tensor_that_numpy_cannot_hold_is_named(tensor, cause):
     with pytest.raises(ds.PipelineError, match=f"row 0.*{cause}"):
         rows(ds.GeneratorDataset([(tensor,)], ["x"]))
+
+
+@pytest.mark.filterwarnings("ignore:'set_vital' is deprecated")
+def test_a_stateful_dataloader_resumes_its_own_shuffle():
+    def start():
+        loader = StatefulDataLoader(range(300), batch_size=2, shuffle=True)
+        return ds.GeneratorDataset(loader, ["x"]).prefetch(8).create_tuple_iterator()
+
+    first, second = start(), start()
+    for _ in range(100):
+        next(first)
+    second.load_state_dict(first.state_dict())
+    assert [x.tolist() for (x,) in second] == [x.tolist() for (x,) in first]

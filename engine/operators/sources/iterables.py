@@ -28,6 +28,7 @@ from ...runtime.draws import RowScope
 from ..base import ENDLESS, After, State, Stream, stateless
 from ..user_code import Failures, bad_value, user_error
 from .rows import RowFormat, UserSource
+from .snapshots import Snapshot, Snapshots, for_peeking
 
 _MOST_ROWS = 2**16
 _ALWAYS_KEPT_BYTES = 2**20
@@ -58,8 +59,19 @@ class Passes:
         )
 
     def start(self, peek: bool = False) -> Iterator[Any]:
-        source = self.source
-        rows = iter(source if isinstance(source, Iterable) else source())
+        return self.open(peek)[0]
+
+    def open(self, peek: bool, saved: Snapshot | None = None) -> tuple[Iterator[Any], Snapshots]:
+        """A pass's rows, from the start or from `saved`, and what takes their snapshots."""
+        iterable = self.source if isinstance(self.source, Iterable) else self.source()
+        if saved:
+            iterable, own = saved.restored(iterable)
+            self._used = None
+        else:
+            own = iter(iterable := for_peeking(iterable) if peek else iterable)
+        return self._checked(own, peek), Snapshots(iterable, own, saved)
+
+    def _checked(self, rows: Iterator[Any], peek: bool) -> Iterator[Any]:
         if self.is_one_pass and self._used is None:
             if peek:
                 return chain(copy.deepcopy(self._peeked), map(self._remember, rows))
@@ -88,7 +100,7 @@ class Passes:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IterableSource(UserSource):
-    """Resumes by running the user's code again and passing over the delivered rows."""
+    """Resumes by the source's own state, or else by running it again up to the saved row."""
 
     passes: Passes
     reads_on_demand = True
@@ -114,7 +126,7 @@ class IterableSource(UserSource):
             context.runtime.one_pass_readings[self.passes, key] = reading
             yield from reading.kept_rows(at)
         else:
-            reading = _Reading(self.passes, self.row_format(), RowScope(key), at, context)
+            reading = _Reading(self.passes, self.row_format(), RowScope(key), state, context)
             if self.passes.is_one_pass:
                 context.runtime.one_pass_readings[self.passes, key] = reading
         with closing(reading):
@@ -122,20 +134,24 @@ class IterableSource(UserSource):
 
 
 class _Reading:
-    """One pass over a user's iterator, from the row `start`."""
+    """One pass over a user's iterator, from `state`."""
 
     def __init__(
-        self, passes: Passes, form: RowFormat, scope: RowScope, start: int, context: PassContext
+        self, passes: Passes, form: RowFormat, scope: RowScope, state: State, context: PassContext
     ) -> None:
         self._form, self._scope, self._keeps = form, scope, passes.is_one_pass
         self._kept: deque[tuple[int, Block, Callable[[], object]]] = deque()
         self._kept_bytes = 0
         self._death: PipelineError | None = None
         self._has_ended = False
+        start, saved = state.get("at", 0), Snapshot.of(state)
         with scope.entered():
-            self._source = passes.start(peek=context.purpose is Purpose.PEEK)
-            for _ in islice(self._source, start):
+            scope.ordinal = saved.row if saved else 0
+            self._rows, self._snapshots = passes.open(context.purpose is Purpose.PEEK, saved)
+            self._source = map(self._snapshots.note, self._rows) if self._snapshots else self._rows
+            for _ in islice(self._source, start - scope.ordinal):
                 scope.ordinal += 1
+                self._snapshots.forget_all_but_the_latest()
                 if context.reader.closed:
                     raise Stopped
         if scope.ordinal < start:
@@ -173,8 +189,8 @@ class _Reading:
                 yield block.slice(max(start - first, 0), len(block)), after
 
     def close(self) -> None:
-        if isinstance(self._source, GeneratorType):
-            self._source.close()
+        if isinstance(self._rows, GeneratorType):
+            self._rows.close()
 
     @property
     def _next(self) -> int:
@@ -208,7 +224,7 @@ class _Reading:
     def _keep(self, first: int, block: Block, most_bytes: int) -> After:
         """Keep an iterator's block for as long as any state could lead back to it."""
         if not self._keeps:
-            return stateless
+            return self._snapshots.after(first) if self._snapshots else stateless
         after = partial(stateless)
         self._kept.append((first, block, weakref.ref(after)))
         self._kept_bytes += block.nbytes + _BLOCK_BYTES
