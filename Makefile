@@ -4,8 +4,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 KERNELS := $(shell find engine/kernels -name '*.pyx' -o -name '*.h')
+# These frameworks are tested in environments of their own, since MindSpore needs an older NumPy.
+APART := mindspore paddle
+PRINT_DEPENDENCIES := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	print(*project["dependencies"], sep="\n")
 
-.PHONY: demo test test-all lint properties fuzz stress clean
+.PHONY: demo test test-all $(addprefix test-,$(APART)) lint properties fuzz stress clean
 
 demo: $(VENV)/has-feedline
 	$(BIN)/python examples/digits.py
@@ -13,9 +17,12 @@ demo: $(VENV)/has-feedline
 test: $(VENV)/has-tests
 	$(BIN)/pytest -q -n auto --ignore tests/integration
 
-# PyTorch, JAX, torchrun, S3 and Ray, each against the real thing on loopback.
-test-all: $(VENV)/has-integrations
-	$(BIN)/pytest -q tests/integration
+# The frameworks, their trainers, S3 and Ray, each against the real thing on loopback.
+test-all: $(VENV)/has-integrations $(addprefix test-,$(APART))
+	$(BIN)/pytest -q tests/integration $(addprefix --ignore tests/integration/,$(APART))
+
+$(addprefix test-,$(APART)): test-%: $(VENV)-%/has-framework
+	$(VENV)-$*/bin/pytest -q tests/integration/$*
 
 lint: $(VENV)/has-tests build/typing/feedline
 	$(BIN)/ruff check .
@@ -34,7 +41,7 @@ stress: $(VENV)/has-tests
 	$(BIN)/python -m tests.stress
 
 clean:
-	rm -rf $(VENV) build dist engine/kernels/*.so
+	rm -rf $(VENV) $(addprefix $(VENV)-,$(APART)) build dist engine/kernels/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -50,6 +57,14 @@ $(VENV)/has-tests: $(VENV)/has-feedline
 
 $(VENV)/has-integrations: $(VENV)/has-tests
 	$(INSTALL) --group integration
+	touch $@
+
+# Feedline comes from the checkout, with the kernels that the main environment has compiled there.
+$(VENV)-%/has-framework: $(VENV)/has-tests | build/typing/feedline
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(BIN)/python -c '$(PRINT_DEPENDENCIES)' > $(@D)/requirements.txt
+	$(BIN)/python -m pip --python $(@D) install --quiet --no-compile --group $* -r $(@D)/requirements.txt
+	for site in $(@D)/lib/*/site-packages; do echo '$(CURDIR)/build/typing' > $$site/feedline.pth; done
 	touch $@
 
 # mypy finds packages by their folders' names, and ours install under one namespace.
