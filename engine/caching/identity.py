@@ -138,9 +138,7 @@ def _own_parts(value: Any) -> list[Any]:
         return list(value)
     if is_dataclass(value):
         return [getattr(value, field.name) for field in fields(value) if field.compare]
-    if type(value).__reduce__ is not object.__reduce__ or isinstance(
-        value, int | str | dict | list
-    ):
+    if isinstance(value, int | str | dict | list) or "__reduce__" in vars(type(value)):
         return _object_parts(value)
     names = sorted(getattr(value, "__slots__", None) or vars(value))
     cached = [name for name in names if isinstance(getattr(type(value), name, 0), cached_property)]
@@ -148,7 +146,7 @@ def _own_parts(value: Any) -> list[Any]:
 
 
 def _object_parts(value: Any) -> list[Any]:
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _LOCKS or value is sys.stdout or value is sys.stderr:
         return []
     if kind in (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.FileIO):

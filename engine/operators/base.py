@@ -21,6 +21,7 @@ from ..blocks.block import Block
 from ..runtime.context import PassContext, Purpose
 from ..runtime.lookahead import ahead
 from ..runtime.meter import Section
+from ..runtime.runtime import RUNNING
 from ..runtime.task import Stage
 from ..runtime.work import Work, divisible
 
@@ -160,6 +161,7 @@ class Operator:
         while True:
             context.ensure_open()
             with Section(context.runtime.meter, self.name, prepares) as section:
+                outer = RUNNING.set(context.runtime)
                 try:
                     block, after = next(stream)
                 except StopIteration:
@@ -167,6 +169,8 @@ class Operator:
                 except Exception as error:
                     failure = as_pipeline_error(error, self.name)
                     raise failure from failure.__cause__
+                finally:
+                    RUNNING.reset(outer)
                 section.rows = len(block)
             for fault in block.faults:
                 as_pipeline_error(fault.error, self.name)

@@ -6,6 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
@@ -195,6 +196,16 @@ class Runtime:
         method = self.settings.start_method
         idle = self._idle_pools.take(workers) if self._idle_pools and method != "fork" else None
         return idle or ProcessExecutor(workers, method)
+
+
+# Set while an operator makes its next block, and so in the tasks that it starts.
+RUNNING: ContextVar[Runtime | None] = ContextVar("feedline_runtime", default=None)
+
+
+def current_runtime() -> Runtime | None:
+    """The runtime for which this thread is working. A forked worker has none."""
+    runtime = RUNNING.get()
+    return runtime if runtime is not None and runtime._process == os.getpid() else None
 
 
 @cache

@@ -11,7 +11,9 @@ from contextlib import suppress
 from typing import Any, BinaryIO, Self
 
 from . import urls
+from .client import Client
 from .file import Options
+from .remote import client_for
 
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
 
@@ -25,16 +27,17 @@ class Draft:
 
     def __init__(self, location: str | os.PathLike[str], options: Options = None) -> None:
         self._location = os.fspath(location)
-        if urls.is_url(self._location):
-            self.name = urls.public(self._location)
-            self._system, self._target = urls.file_system(self._location, options)
-            with urls.failures_named(self._location, "written"):
-                self._system.invalidate_cache(self._target)
-                taken = self._system.exists(self._target)
-            folder = tempfile.gettempdir()
+        self._client: Client | None = None
+        self.name = path = self._location
+        if urls.is_url(path):
+            self.name, client = urls.public(path), client_for(path, options)
+            # fsspec's local system would neither refuse to overwrite nor publish at one stroke.
+            is_local = path.startswith(("file://", "local://"))
+            self._client, path = None if is_local else client, client.path
+        if self._client:
+            self._target, taken, folder = path, self._is_stored(self._client), tempfile.gettempdir()
         else:
-            self.name, self._system = self._location, None
-            self._target = os.path.abspath(os.path.expanduser(self._location))
+            self._target = os.path.abspath(os.path.expanduser(path))
             taken, folder = os.path.lexists(self._target), os.path.dirname(self._target)
             if not os.path.isdir(folder):
                 raise FileNotFoundError(errno.ENOENT, "The folder does not exist", folder)
@@ -63,11 +66,15 @@ class Draft:
         """Make the file appear, once its bytes are safe. Raises if its name is taken by now."""
         self._check_open()
         try:
-            if self._system is None:
+            if self._client is None:
                 self._link()
+            elif self._is_stored(self._client):  # Not every system heeds the mode below.
+                raise FileExistsError
             else:
                 with urls.failures_named(self._location, "written"):
-                    self._system.put_file(self._scratch, self._target, mode="create")
+                    self._client.call(
+                        lambda s: s.put_file(self._scratch, self._target, mode="create")
+                    )
         except FileExistsError:
             raise self._taken() from None
         finally:
@@ -83,6 +90,14 @@ class Draft:
         if kind is None:
             self.publish()
         self.discard()
+
+    def _is_stored(self, client: Client) -> bool:
+        with urls.failures_named(self._location, "written"):
+            try:
+                client.details(client.path)
+            except FileNotFoundError:
+                return False
+        return True
 
     def _link(self) -> None:
         os.fsync(self._stream.fileno())

@@ -14,7 +14,9 @@ from .file import Options
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]+(://|::\w+:)")
 # A password may hold slashes, but "host:8000/a@b" holds no password.
 _USER = re.compile(r"(?<=://)([^/@:\s]*:(?!\d+/)[^@\s]*|[^/@\s]+)@(?:[^/@\s]*@)*")
+# Outside HTTP, a question mark may be a wildcard.
 _QUERY = re.compile(r"\?[^\s'\"/?]*=[^\s'\"]*")
+_HTTP_QUERY = re.compile(r"(https?://[^\s'\"?]*)\?[^\s'\"]*")
 
 # The client's own limit of 10 would make the requests of even one task wait for each other.
 _S3_CONNECTIONS = 128
@@ -26,7 +28,7 @@ def is_url(location: str) -> bool:
 
 def public(url: str) -> str:
     """The URL without its user, password and query."""
-    return _QUERY.sub("", _USER.sub("", url))
+    return _HTTP_QUERY.sub(r"\1", _QUERY.sub("", _USER.sub("", url)))
 
 
 def file_system(url: str, options: Options) -> tuple[Any, str]:
@@ -60,8 +62,8 @@ def failures_named(url: str, action: str) -> Iterator[None]:
 def _without_secrets(text: str, url: str) -> str:
     secrets = [piece for found in _USER.finditer(url) for piece in re.split("[:/@]", found[0])]
     secrets += [piece for found in _QUERY.finditer(url) for piece in found[0][1:].split("&")]
-    if secrets:
-        text = public(text)
+    # A redirect may lead to a signed URL, whatever this one is.
+    text = public(text)
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***")
     return text

@@ -28,10 +28,10 @@ def files(tmp_path_factory):
     return storage.find([folder / "*"]) + storage.find([f"file://{folder}/*"])
 
 
-@pytest.fixture(params=["local", "memory"])
+@pytest.fixture(params=["", "file://", "memory://"])
 def folder(request, tmp_path):
-    if request.param == "local":
-        yield str(tmp_path)
+    if request.param != "memory://":
+        yield f"{request.param}{tmp_path}"
         return
     url = f"memory://{uuid.uuid4().hex}"
     fsspec.filesystem("memory").mkdir(url)
