@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.runtime.draws import replay_draws
 from ..engine.runtime.settings import Settings
 from . import arguments
 
@@ -49,11 +50,16 @@ _switches = {"shared_mem": True, "numa": False}
 
 
 def set_seed(seed: int) -> None:
-    """Make every order and draw repeatable. This also seeds `random` and `numpy.random`."""
+    """Make every order and draw repeatable. This also seeds `random` and `numpy.random`.
+
+    A function in a pipeline may set one seed before each of two random transforms. They then draw
+    alike, which keeps a pair of images aligned.
+    """
     seed = arguments.integer("seed", seed, 0, 2**32 - 1)
     _update(seed=seed)
     random.seed(seed)
     np.random.seed(seed)
+    replay_draws(seed)
 
 
 def get_seed() -> int:

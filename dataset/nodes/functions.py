@@ -12,7 +12,7 @@ from ...engine.operators.base import Operator
 from ...engine.operators.combining.interleave import Found, Interleave
 from ...engine.operators.filters import Filter
 from ...engine.operators.map import Map, Step, as_transform
-from ...engine.operators.transform import Transform, flattened, in_turn
+from ...engine.operators.transform import Transform, flattened, in_turn, with_pil_images
 from ...engine.operators.user_code import label_of
 from ...engine.runtime.context import PassContext
 from ...engine.runtime.task import Workers
@@ -45,7 +45,7 @@ def map_(
     detail = ", ".join(Step(operation, ()).label for operation in chain)
     if takes_dict and any(map(as_transform, chain)):
         raise ValueError("Argument as_dict is for functions; built-in transforms take columns.")
-    chain = list(_functions_joined(chain))
+    chain = list(_functions_joined(list(with_pil_images(chain))))
     mistakes.notice_transforms(list(map(as_transform, chain)))
 
     def lower(site: Site) -> Operator:

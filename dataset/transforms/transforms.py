@@ -14,8 +14,9 @@ from ...engine.runtime.draws import Draws
 from ...engine.transforms import conversions
 from ...schema.types import to_dtype
 from .. import arguments
+from .choosing import RandomApply, RandomChoice, RandomOrder, operations
 
-__all__ = ["Compose", "OneHot", "PadEnd", "TypeCast"]
+__all__ = ["Compose", "OneHot", "PadEnd", "RandomApply", "RandomChoice", "RandomOrder", "TypeCast"]
 
 _MOST_INT32 = 2**31 - 1
 
@@ -24,8 +25,7 @@ class Compose(Chain):
     """Transforms and functions, one after another, exactly as a list of them runs in `map`."""
 
     def __init__(self, transforms: Sequence[Callable[..., Any]]) -> None:
-        listed = arguments.sequence("transforms", transforms)
-        self._parts = tuple(arguments.function("transforms", part) for part in listed)
+        self._parts = tuple(operations(transforms))
 
     @property
     def transforms(self) -> list[Callable[..., Any]]:

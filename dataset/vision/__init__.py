@@ -6,5 +6,6 @@ Images are arrays of shape (height, width) or (..., height, width, channels), an
 
 from . import c_transforms as c_transforms
 from . import transforms as transforms
+from . import utils as utils
 from .transforms import *  # noqa: F403
 from .transforms import __all__ as __all__

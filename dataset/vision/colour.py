@@ -9,8 +9,9 @@ import numpy as np
 
 from ...engine.blocks.columns import Column
 from ...engine.runtime.draws import Draws
-from ...engine.vision import boxes, painting
-from ...engine.vision.images import Images, rendered
+from ...engine.vision import boxes
+from ...engine.vision.effects import Effect, Kind
+from ...engine.vision.images import Images
 from ...engine.vision.transform import ImageTransform
 from ...engine.vision.values import map_values
 from ...schema.types import Array, to_dtype
@@ -25,6 +26,8 @@ _FLOAT32_RANGE = float(np.finfo(np.float32).min), float(np.finfo(np.float32).max
 class Rescale(ImageTransform):
     """`image * rescale + shift`, in float32."""
 
+    _gives_pil = False
+
     def __init__(self, rescale: float, shift: float) -> None:
         self._factor = np.float32(arguments.number("rescale", rescale, *_FLOAT32_RANGE))
         self._shift = np.float32(arguments.number("shift", shift, *_FLOAT32_RANGE))
@@ -38,6 +41,8 @@ class Normalize(ImageTransform):
 
     With `is_hwc=False`, the channels come before the height and width.
     """
+
+    _gives_pil = False
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
         self._mean = np.array(checks.numbers("mean", mean, *_FLOAT32_RANGE), np.float32)
@@ -73,7 +78,7 @@ class Normalize(ImageTransform):
 class ToTensor(ImageTransform):
     """Divide by 255, convert to `output_type`, and give the shape (channels, height, width)."""
 
-    _puts_channels_first = True
+    _puts_channels_first, _gives_pil = True, False
 
     def __init__(self, output_type: Any = np.float32) -> None:
         self._type = to_dtype(output_type, "output_type")
@@ -115,48 +120,17 @@ class RandomColorAdjust(ImageTransform):
             checks.limits("hue", hue, -0.5, 0.5),
         ]
 
-    def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Column:
-        uniform = draws[0].uniform(8)
-        amounts = np.stack(list(map(boxes.between, self._ranges, uniform.T)), axis=1)
-        orders = uniform[:, 4:].argsort(axis=1, kind="stable")
-        return painting.adjust_colours(rendered(value), orders, amounts)
-
-
-class RandomErasing(ImageTransform):
-    """With probability `prob`, paint over a random box of a (channels, height, width) image.
-
-    `scale` is the range of the box's share of the area, and `ratio` of its width over its height.
-    `value` is one level, (red, green, blue), or "random" for standard normal noise. If no attempt
-    fits, nothing is erased. The input is never changed, even with `inplace=True`.
-    """
-
-    _draw_count = 1
-
-    def __init__(
-        self,
-        prob: float = 0.5,
-        scale: Sequence[float] = (0.02, 0.33),
-        ratio: Sequence[float] = (0.3, 3.3),
-        value: int | str | Sequence[int] = 0,
-        inplace: bool = False,
-        max_attempts: int = 10,
-    ) -> None:
-        self._prob = arguments.number("prob", prob, 0, 1)
-        self._scale, self._ratio = checks.box_ranges(scale, ratio)
-        if isinstance(value, str):
-            arguments.choice("value", value, ["random"])
-        self._colour = None if isinstance(value, str) else checks.colour("value", value)
-        arguments.flag("inplace", inplace)
-        self._attempts = checks.attempts(max_attempts)
-
-    def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Column:
-        images = painting.own_copy(value)
-        uniform = draws[0].uniform(2 + boxes.draws_for(self._attempts))
-        sizes = painting.planar_sizes(images)
-        corners, extents = boxes.box_to_erase(sizes, self._scale, self._ratio, uniform[:, 2:])
-        for row in np.flatnonzero(uniform[:, 0] < self._prob):
-            painting.erase(images[row], corners[row], extents[row], self._colour, uniform[row, 1])
-        return images
+    def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images:
+        images, uniform = Images.of(value), draws[0].uniform(8)
+        dtype, _, channels = images.layout
+        if channels != (3,) or dtype not in (np.uint8, np.float32):
+            raise ValueError(
+                "Expected a uint8 or float32 image of shape (height, width, 3), or a clip of them, "
+                f"but found {dtype} with {images.layout.channel_count} channels."
+            )
+        amounts = map(boxes.between, self._ranges, uniform.T)
+        orders = uniform[:, 4:].argsort(axis=1, kind="stable").T
+        return images.with_effect(Effect.of(len(uniform), Kind.JITTER, *orders, *amounts))
 
 
 def _factors(name: str, value: object) -> boxes.Range:

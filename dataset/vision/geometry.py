@@ -9,53 +9,104 @@ import numpy as np
 from ...engine.blocks.columns import Column
 from ...engine.runtime.draws import Draws
 from ...engine.vision import boxes
+from ...engine.vision.codecs import MAX_PIXELS
 from ...engine.vision.images import Images
-from ...engine.vision.transform import ImageTransform
+from ...engine.vision.transform import ImageTransform, Movable, Movement
+from ...schema.types import Array
 from .. import arguments
 from . import checks
-from .options import Border, Inter
+from .utils import Border, Inter
 
 
-class Resize(ImageTransform):
-    """Resize to `(height, width)`, or so that the short side is `size` and the shape is kept."""
+class _Resizing(Movement):
+    def __init__(self, interpolation: Inter, antialias: bool) -> None:
+        method = checks.member("interpolation", interpolation, Inter)
+        is_pillows = method in (Inter.ANTIALIAS, Inter.PILCUBIC)
+        self._antialias = arguments.flag("antialias", antialias) or is_pillows
+        self._method = Inter.CUBIC if method == Inter.PILCUBIC else method
+        self._blends = method != Inter.NEAREST
 
-    _takes_several_columns = True
+    def _resized(self, images: Movable, size: Array) -> Movable:
+        return images.resize(size, self._method, self._antialias)
 
-    def __init__(self, size: int | Sequence[int], interpolation: Inter = Inter.LINEAR) -> None:
+
+class Resize(_Resizing):
+    """Resize to `(height, width)`, or so that the short side is `size` and the shape is kept.
+
+    If the long side would then be over `max_size`, it is that instead. With `antialias=True`, the
+    result is Pillow's to the byte, as it always is with `Inter.PILCUBIC` and `Inter.ANTIALIAS`.
+    """
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        interpolation: Inter = Inter.LINEAR,
+        *,
+        max_size: int | None = None,
+        antialias: bool = False,
+    ) -> None:
         self._size = checks.size(size)
         self._keeps_shape = not checks.is_sequence(size)
-        self._method = checks.member("interpolation", interpolation, Inter)
+        super().__init__(interpolation, antialias)
+        if max_size is not None and not self._keeps_shape:
+            raise ValueError("Argument max_size needs one number for size, the short side.")
+        self._longest = arguments.optional_integer("max_size", max_size, self._size[0], MAX_PIXELS)
 
-    def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images:
-        images, size = Images.of(value), self._size
+    def _move(self, images: Movable, draws: Sequence[Draws]) -> Movable:
+        size = self._size
         if self._keeps_shape:
             size = size * images.size // images.size.min(axis=1, keepdims=True)
-        return images.resize(size, self._method)
+        if self._longest:
+            longest = size.max(axis=1, keepdims=True)
+            size = np.maximum(size * np.minimum(longest, self._longest) // longest, 1)
+        return self._resized(images, size)
 
 
-class CenterCrop(ImageTransform):
+class ScaleJitter(_Resizing):
+    """Resize to fit into `target_size`, times a factor from `scale_range`. The shape is kept.
+
+    With `RandomCrop(target_size, pad_if_needed=True)` after it, this is the large-scale jitter that
+    detectors are trained with.
+    """
+
+    _draw_count = 1
+
+    def __init__(
+        self,
+        target_size: int | Sequence[int],
+        scale_range: Sequence[float] = (0.1, 2.0),
+        interpolation: Inter = Inter.BILINEAR,
+        *,
+        antialias: bool = False,
+    ) -> None:
+        self._size = checks.size(target_size, "target_size")
+        self._range = checks.limits("scale_range", scale_range, 0, MAX_PIXELS)
+        super().__init__(interpolation, antialias)
+
+    def _move(self, images: Movable, draws: Sequence[Draws]) -> Movable:
+        fit = (self._size / images.size).min(axis=1, keepdims=True)
+        size = np.rint(images.size * fit * boxes.between(self._range, draws[0].uniform(1)))
+        return self._resized(images, size.astype(np.int64).clip(1))
+
+
+class CenterCrop(Movement):
     """Keep the middle. An image that is too small is first padded with zeros."""
-
-    _takes_several_columns = True
 
     def __init__(self, size: int | Sequence[int]) -> None:
         self._size = checks.size(size)
 
-    def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images:
-        images = Images.of(value)
+    def _move(self, images: Movable, draws: Sequence[Draws]) -> Movable:
         lacking = np.maximum(self._size - images.size, 0)
         images = images.pad(lacking - lacking // 2, lacking // 2, Border.CONSTANT, [0])
         return images.crop((images.size - self._size) // 2, self._size)
 
 
-class Pad(ImageTransform):
+class Pad(Movement):
     """Add a border.
 
     `padding` is one width, (sides, top and bottom), or (left, top, right, bottom). `fill_value` is
     one level or (red, green, blue), and is used by `Border.CONSTANT`.
     """
-
-    _takes_several_columns = True
 
     def __init__(
         self,
@@ -66,12 +117,13 @@ class Pad(ImageTransform):
         self._before, self._after = checks.padding(padding)
         self._fill = checks.colour("fill_value", fill_value)
         self._border = checks.member("padding_mode", padding_mode, Border)
+        self._repeats_pixels = self._border != Border.CONSTANT
 
-    def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images:
-        return Images.of(value).pad(self._before, self._after, self._border, self._fill)
+    def _move(self, images: Movable, draws: Sequence[Draws]) -> Movable:
+        return images.pad(self._before, self._after, self._border, self._fill)
 
 
-class RandomCrop(ImageTransform):
+class RandomCrop(Movement):
     """Pad as `Pad` does, then keep a box at a random place.
 
     An image that is still too small is an error, unless `pad_if_needed` lets it be padded on both
@@ -79,7 +131,7 @@ class RandomCrop(ImageTransform):
     """
 
     _draw_count = 1
-    _takes_several_columns = _needs_equal_sizes = True
+    _needs_equal_sizes = True
 
     def __init__(
         self,
@@ -92,9 +144,10 @@ class RandomCrop(ImageTransform):
         self._size = checks.size(size)
         self._pad = Pad(0 if padding is None else padding, fill_value, padding_mode)
         self._pad_if_needed = arguments.flag("pad_if_needed", pad_if_needed)
+        self._repeats_pixels = self._pad._repeats_pixels
 
-    def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images:
-        images = self._pad._edit(value, ())
+    def _move(self, images: Movable, draws: Sequence[Draws]) -> Movable:
+        images = self._pad._move(images, ())
         lacking = np.maximum(self._size - images.size, 0)
         if lacking.any():
             if not self._pad_if_needed:
@@ -107,15 +160,16 @@ class RandomCrop(ImageTransform):
         return images.crop(boxes.corner(images.size, self._size, draws[0].uniform(2)), self._size)
 
 
-class RandomResizedCrop(ImageTransform):
+class RandomResizedCrop(_Resizing):
     """Keep a random box, and resize it to `size`.
 
     Its share of the area is drawn from `scale`, and its width over its height from `ratio`. If no
     attempt fits the image, the box is the largest central one whose ratio is in range.
+    `antialias` is as in `Resize`.
     """
 
     _draw_count = 1
-    _takes_several_columns = _needs_equal_sizes = True
+    _needs_equal_sizes = True
 
     def __init__(
         self,
@@ -124,29 +178,29 @@ class RandomResizedCrop(ImageTransform):
         ratio: Sequence[float] = (3 / 4, 4 / 3),
         interpolation: Inter = Inter.BILINEAR,
         max_attempts: int = 10,
+        *,
+        antialias: bool = False,
     ) -> None:
         self._size = checks.size(size)
         self._scale, self._ratio = checks.box_ranges(scale, ratio)
-        self._method = checks.member("interpolation", interpolation, Inter)
+        super().__init__(interpolation, antialias)
         self._attempts = checks.attempts(max_attempts)
 
-    def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images:
-        images = Images.of(value)
+    def _move(self, images: Movable, draws: Sequence[Draws]) -> Movable:
         uniform = draws[0].uniform(boxes.draws_for(self._attempts))
         corner, size = boxes.box_to_keep(images.size, self._scale, self._ratio, uniform)
-        return images.crop(corner, size).resize(self._size, self._method)
+        return self._resized(images.crop(corner, size), self._size)
 
 
-class _RandomFlip(ImageTransform):
+class _RandomFlip(Movement):
     _draw_count = 1
-    _takes_several_columns = True
     _axis: int
 
     def __init__(self, prob: float = 0.5) -> None:
         self._prob = arguments.number("prob", prob, 0, 1)
 
-    def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images:
-        return Images.of(value).flip(self._axis, draws[0].uniform(1)[:, 0] < self._prob)
+    def _move(self, images: Movable, draws: Sequence[Draws]) -> Movable:
+        return images.flip(self._axis, draws[0].uniform(1)[:, 0] < self._prob)
 
 
 class RandomHorizontalFlip(_RandomFlip):
@@ -165,6 +219,7 @@ class HWC2CHW(ImageTransform):
     """Put the channels before the height and width. An image with no channel axis is left alone."""
 
     _takes_several_columns = _puts_channels_first = True
+    _gives_pil = False
 
     def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images:
         return Images.of(value).transpose()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...schema.errors import as_pipeline_error
+from ...schema.errors import as_pipeline_error, import_extra
 from ..blocks import cells, columns
 from ..blocks.columns import Column
 from ..runtime.draws import Draws, ambient_key
@@ -22,6 +22,8 @@ class Transform(ABC):
 
     # How many random transforms this one stands for. It gets one `Draws` for each.
     _draw_count = 0
+    # Whether a function that comes next gets PIL images. None leaves that to the steps before.
+    _gives_pil: bool | None = False
 
     @abstractmethod
     def _apply(self, inputs: list[Column], draws: Sequence[Draws]) -> list[Column]:
@@ -48,6 +50,8 @@ class Transform(ABC):
         try:
             inputs = [columns.from_cells([cells.import_cell(value)]) for value in row]
             outputs = [next(cells.give_away(column)) for column in self._apply(inputs, draws)]
+            if self._gives_pil:
+                return to_pil(*outputs)
         except Exception as error:
             failure = as_pipeline_error(error, self._label)
             raise failure from failure.__cause__
@@ -60,7 +64,7 @@ class Chain:
     _parts: tuple[Callable[..., Any], ...]
 
     def __call__(self, *row: Any) -> Any:
-        return in_turn(self._parts, *row)
+        return in_turn(with_pil_images(flattened(self._parts)), *row)
 
 
 def in_turn(operations: Iterable[Callable[..., Any]], *row: Any) -> Any:
@@ -77,3 +81,22 @@ def flattened(operations: Iterable[Callable[..., Any]]) -> Iterator[Callable[...
             yield from flattened(operation._parts)
         else:
             yield operation
+
+
+def with_pil_images(operations: Iterable[Callable[..., Any]]) -> Iterator[Callable[..., Any]]:
+    """Columns hold arrays, so PIL images are made only where a user's function is to get them."""
+    is_pil = False
+    for operation in operations:
+        if isinstance(operation, Transform):
+            is_pil = is_pil if operation._gives_pil is None else operation._gives_pil
+        elif is_pil:
+            is_pil = False
+            yield to_pil
+        yield operation
+
+
+def to_pil(*row: Any) -> Any:
+    pillow = import_extra("PIL.Image", "vision")
+    arrays = [np.asarray(cell) for cell in row]
+    images = [pillow.fromarray(a[..., 0] if a.shape[2:] == (1,) else a) for a in arrays]
+    return images[0] if len(images) == 1 else tuple(images)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...schema.types import Array
 from ..kernels import hashing
+from . import reseeding
 
 
 class Draws(NamedTuple):
@@ -27,12 +28,14 @@ class Draws(NamedTuple):
 class RowScope:
     """Which row user code is working on. Its loop sets `ordinal`, and nothing else, per row."""
 
-    __slots__ = ("_generator", "_generator_ordinal", "key", "ordinal")
+    __slots__ = ("_generator", "_generator_ordinal", "key", "marks", "ordinal")
 
     def __init__(self, key: int) -> None:
         self.key = key
         self.ordinal = 0
         self._generator_ordinal = -1
+        # The state of the generator when the row's code first set each seed.
+        self.marks: dict[int, Any] = {}
 
     def seed(self) -> int:
         return hashing.combine(self.key, self.ordinal)
@@ -40,7 +43,7 @@ class RowScope:
     def generator(self) -> np.random.Generator:
         if self._generator_ordinal != self.ordinal:
             self._generator = np.random.Generator(np.random.PCG64(self.seed()))
-            self._generator_ordinal = self.ordinal
+            self._generator_ordinal, self.marks = self.ordinal, {}
         return self._generator
 
     @contextmanager
@@ -78,6 +81,15 @@ def ambient_key() -> int:
     Inside a pipeline it comes from the row. Outside, it comes from NumPy's global generator, which
     `config.set_seed` seeds.
     """
-    if _thread.scope is None:
+    if (scope := _thread.scope) is None:
         return int(np.random.randint(2**63, dtype=np.int64))
-    return int(rng().integers(2**63))
+    key = int(rng().integers(2**63))
+    reseeding.notice_draw(scope.key, scope.ordinal, is_replayed=bool(scope.marks))
+    return key
+
+
+def replay_draws(seed: int) -> None:
+    """When a row's code sets a seed for the second time, its draws since the first come again."""
+    if _thread.scope is not None:
+        bits = rng().bit_generator
+        bits.state = _thread.scope.marks.setdefault(seed, bits.state)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -22,6 +22,12 @@ _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "PPM", "AVIF", "JPEG200
 
 # The kernel relies on how these lay out their structures. With any other, Pillow decodes.
 _KNOWN_LIBJPEG_TURBO = ("2.", "3.")
+
+# Its walk through the Huffman codes replaces a private part of the library. Add a version here only
+# once the decoding tests and the fuzzer have passed with it. Any other gets the public calls alone.
+_VERIFIED_LIBJPEG_TURBO = frozenset({"3.2.0"})
+
+_ORIENTATION_TAG = 0x0112
 
 
 def file_bytes(cell: Any) -> Array:
@@ -41,7 +47,7 @@ def file_bytes(cell: Any) -> Array:
 
 def is_for_kernel(file: Array) -> bool:
     """Whether the pixel kernel decodes this file. If not, `decode` does."""
-    return _has_libjpeg() and file[:3].tobytes() == b"\xff\xd8\xff"
+    return file.ndim == 1 and _has_libjpeg() and file[:3].tobytes() == b"\xff\xd8\xff"
 
 
 def measure(files: list[Array]) -> Array:
@@ -70,19 +76,64 @@ def check_limit(sizes: Array) -> None:
         )
 
 
-def decode(file: Array) -> Array:
-    """The first frame of a measured file as RGB bytes, without its transparency."""
+def decode(file: Array, to_rgb: bool = True) -> Array:
+    """The first frame of a measured file: as RGB bytes without its transparency, or as stored."""
+    return next(_frames(file, to_rgb))
+
+
+def decode_frames(file: Array, to_rgb: bool) -> list[Array]:
+    """Every frame or page. The limit on pixels holds for all of them together."""
+    return list(_frames(file, to_rgb))
+
+
+def orientation(file: Array) -> int:
+    """The EXIF orientation that is still to be applied, or 1 if none can be read."""
+    with _opened(file) as image, suppress(Exception):
+        found = image.getexif().get(_ORIENTATION_TAG)
+        # Pillow turns a TIFF by itself.
+        if found in range(2, 9) and image.format != "TIFF":
+            return int(found)
+    return 1
+
+
+def _frames(file: Array, to_rgb: bool) -> Iterator[Array]:
     # Decoding alone does not look at PNG's checksums.
     with _opened(file) as image:
         image.verify()
+    total = 0
     with _opened(file) as image:
-        if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
-            return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
-        if image.mode not in ("I", "F"):
-            # Pillow warns when a palette's transparency is dropped in one step.
-            opaque = image.convert("RGBA") if "transparency" in image.info else image
-            return np.asarray(opaque if opaque.mode == "RGB" else opaque.convert("RGB"))
-    raise ValueError("The image has signed, 32-bit or float samples, whose range is not known.")
+        for frame in import_extra("PIL.ImageSequence", "vision").Iterator(image):
+            total += frame.height * frame.width
+            if total > MAX_PIXELS or (to_rgb and _has_no_range(frame)):
+                break
+            yield _rgb(frame) if to_rgb else _as_stored(frame)
+        else:
+            return
+    if total > MAX_PIXELS:
+        raise ValueError(f"The frames together are over the limit of {MAX_PIXELS:,} pixels.")
+    raise ValueError(
+        "The image has signed, 32-bit or float samples, whose range is not known. "
+        'Decode(mode="UNCHANGED") gives them as they are.'
+    )
+
+
+def _has_no_range(image: Any) -> bool:
+    return image.mode in ("I", "F") and (image.mode, image.format) != ("I", "PPM")
+
+
+def _rgb(image: Any) -> Array:
+    if image.mode.startswith("I"):
+        return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
+    # Pillow warns when a palette's transparency is dropped in one step.
+    opaque = image.convert("RGBA") if "transparency" in image.info else image
+    return np.asarray(opaque if opaque.mode == "RGB" else opaque.convert("RGB"))
+
+
+def _as_stored(image: Any) -> Array:
+    samples = np.asarray(image)
+    if image.mode == "1":
+        return (samples.view(np.uint8) != 0).astype(np.uint8)
+    return samples.astype(samples.dtype.newbyteorder("="), copy=False)
 
 
 @contextmanager
@@ -98,7 +149,8 @@ def reporting_damage() -> Iterator[None]:
 def _has_libjpeg() -> bool:
     version = import_extra("PIL.features", "vision").version("libjpeg_turbo") or ""
     library = getattr(import_extra("PIL.Image", "vision").core, "__file__", "")
-    return version.startswith(_KNOWN_LIBJPEG_TURBO) and pixels.bind(library)
+    may_walk = version in _VERIFIED_LIBJPEG_TURBO
+    return version.startswith(_KNOWN_LIBJPEG_TURBO) and pixels.bind(library, may_walk)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Edits that are noted for a whole column of images, and then carried out in a single pass.
 
-One pass can crop, resize, crop or pad, flip, change values and transpose. An edit that does not fit
-into the pending pass renders that first, so the result never depends on how edits were grouped.
+One pass can crop, resize, crop or pad, flip, apply effects, change values and transpose. An edit
+that does not fit into the pending pass renders that first, so the result never depends on how edits
+were grouped.
 """
 
 from __future__ import annotations
@@ -18,15 +19,22 @@ from ...schema.types import Array, DType
 from ..blocks import columns
 from ..blocks.columns import Column
 from ..kernels import pixels
+from ..runtime.control import current_control
 from . import codecs
+from .effects import Effect, Kind
 from .sources import ImageLayout, Sources, checked_numbers
 
 # The numbers by which the pixel kernel knows them.
 NEAREST = 0
+_AXIS_FIELDS = ("start", "length", "scaled", "offset", "size", "flipped")
 BORDERS = ("constant", "edge", "reflect", "symmetric")
 
 # Smaller images cost less to copy out of a block than to place in their batch one by one.
 _LARGE_IMAGE_BYTES = 4096
+
+# These keep the fixed-point coordinates of a warp within 64 bits.
+_LARGEST_WARP = np.array([1e5, 1e5, 1e13])
+_NO_WARP = np.eye(2, 3)
 
 
 class Images(NamedTuple):
@@ -42,8 +50,10 @@ class Images(NamedTuple):
     size: Array
     flipped: Array
     method: int | None = None
+    antialias: bool = False
     border: str | None = None
     fill: Array | None = None
+    effects: tuple[Effect, ...] = ()
     # What each byte becomes, as an image of 256 pixels.
     table: Array | None = None
     planar: bool = False
@@ -60,8 +70,20 @@ class Images(NamedTuple):
             return value
         return cls.whole(Sources.of_pixels(rendered(value)))
 
+    @property
+    def layout(self) -> ImageLayout:
+        """That of the images as they will be."""
+        layout = self.sources.layout
+        return layout if self.table is None else layout._replace(dtype=self.table.dtype)
+
+    @property
+    def _changes_values(self) -> bool:
+        return self.table is not None or bool(self.effects)
+
     def crop(self, corner: Array, size: Array) -> Images:
         """Keep a box that lies within the image."""
+        if self.effects:
+            return self._flushed().crop(corner, size)
         size = np.broadcast_to(size, self.size.shape)
         corner = np.where(self.flipped, self.size - size - corner, corner)
         if self.method is None and self.border is None:
@@ -71,7 +93,7 @@ class Images(NamedTuple):
     def pad(self, before: Array, after: Array, border: str, fill: Sequence[int]) -> Images:
         if not before.any() and not after.any():
             return self
-        if self.border or self.table is not None or (self.size != self.scaled).any():
+        if self.border or self._changes_values or (self.size != self.scaled).any():
             return self._flushed().pad(before, after, border, fill)
         size = self.size + before + after
         codecs.check_limit(size)
@@ -79,17 +101,58 @@ class Images(NamedTuple):
         pixel = _pixel(tuple(fill), self.sources.layout) if border == "constant" else None
         return self._replace(offset=offset, size=size, border=border, fill=pixel)
 
-    def resize(self, size: Array, method: int) -> Images:
-        if self.method is not None or self.border or self.table is not None or self.flipped.any():
-            return self._flushed().resize(size, method)
+    def resize(self, size: Array, method: int, antialias: bool) -> Images:
+        """With `antialias`, the method is Pillow's of that name, and otherwise OpenCV's."""
+        if self.method is not None or self.border or self._changes_values or self.flipped.any():
+            return self._flushed().resize(size, method, antialias)
         size = np.broadcast_to(size, self.size.shape)
         codecs.check_limit(size)
-        resized = self._replace(scaled=size, size=size, method=method)
+        resized = self._replace(scaled=size, size=size, method=method, antialias=antialias)
         if method == NEAREST or self.sources.layout.dtype == np.uint8:
             return resized
-        return Images.of(resized._rendered_as_doubles())
+        return resized._rendered_as_doubles()
+
+    def warp(self, warps: Array, size: Array, method: int, fill: Sequence[int]) -> Images:
+        """Each of `warps` takes a place in the result, which has that `size`, to its source."""
+        if not (abs(warps) <= _LARGEST_WARP).all():
+            raise ValueError("The scale or shear is so extreme that it flattens the image.")
+        # The kernel keeps an image's size, so another size is reached by padding and cropping.
+        images = self.pad(np.zeros_like(size), np.maximum(size - self.size, 0), "edge", ())
+        layout = images.layout
+        pixel = _pixel(tuple(fill), layout)
+        is_exact = method == NEAREST or layout.dtype == np.uint8
+        arguments = method, *self.size.T, *warps.reshape(-1, 6).T
+        data = pixel if is_exact else pixel.astype(np.float64)
+        effect = Effect.of(len(size), Kind.WARP, *arguments, data=data)
+        effect = effect.only((warps != _NO_WARP).any(axis=(1, 2)))
+        images = images.with_effect(effect) if is_exact else images.filter(effect)
+        return images if (images.size == size).all() else images.crop(np.zeros_like(size), size)
+
+    def with_effect(self, effect: Effect) -> Images:
+        """The caller has checked that the effect takes images of this `layout`."""
+        images = self if self.table is None else self._flushed()
+        return images._replace(effects=(*images.effects, effect))
+
+    def filter(self, effect: Effect) -> Images:
+        """An effect that blends pixels of any type."""
+        if self.layout.dtype == np.uint8:
+            return self.with_effect(effect)
+        return self._flushed().with_effect(effect)._rendered_as_doubles()
+
+    def change_levels(self, effect: Effect) -> Images:
+        """An effect on the 256 levels of a grey or RGB image."""
+        layout = self.layout
+        if layout.dtype != np.uint8 or layout.channel_count not in (1, 3):
+            raise ValueError(
+                "Expected a uint8 image of shape (..., height, width, 1 or 3), but found "
+                f"{layout.dtype} with {layout.channel_count} channels. Put this step before "
+                "Normalize, Rescale, ToTensor and HWC2CHW."
+            )
+        return self.with_effect(effect)
 
     def flip(self, axis: int, chosen: Array) -> Images:
+        if self.effects:
+            return self._flushed().flip(axis, chosen)
         flipped = self.flipped.copy()
         flipped[:, axis] ^= chosen
         return self._replace(flipped=flipped)
@@ -103,41 +166,63 @@ class Images(NamedTuple):
         layout = layout._replace(channels=(layout.channel_count,))
         return self._replace(sources=self.sources._replace(layout=layout))
 
+    def take(self, rows: list[int]) -> Images:
+        cells, sizes = [self.sources.cells[row] for row in rows], self.sources.sizes[rows]
+        return self._replace(
+            sources=self.sources._replace(cells=cells, sizes=sizes),
+            effects=tuple(effect.take(rows) for effect in self.effects),
+            **{name: getattr(self, name)[rows] for name in _AXIS_FIELDS},
+        )
+
     def render(self, batch_size: int | None = None) -> Array | list[Array]:
         """New arrays: if all the images have one size, a single one or one for each batch."""
-        sources, layout = self.sources, self.sources.layout
         outputs = self._allocate(batch_size)
-        fields = (self.start, self.length, self.scaled, self.offset, self.size, self.flipped)
-        axes = np.empty((len(self.size), 2, len(fields)), np.int64)
-        for index, field in enumerate(fields):
-            axes[..., index] = field
-        render = partial(
-            pixels.render,
+        self.render_into(outputs)
+        return outputs
+
+    def render_into(self, outputs: Array | list[Array]) -> None:
+        cells = self.sources.cells
+        if not self.sources.encoded:
+            self._run_kernel(cells, outputs, are_jpegs=False)
+            return
+        jpegs = []
+        for row, cell in enumerate(cells):
+            if codecs.is_for_kernel(cell):
+                jpegs.append(row)
+            else:
+                decoded = cell if cell.ndim > 1 else codecs.decode(cell)
+                self.take([row])._run_kernel([decoded], [outputs[row]], are_jpegs=False)
+        rest = self if len(jpegs) == len(cells) else self.take(jpegs)
+        with codecs.reporting_damage():
+            rest._run_kernel(rest.sources.cells, [outputs[row] for row in jpegs], are_jpegs=True)
+
+    def _run_kernel(
+        self, cells: Array | list[Array], outputs: Array | list[Array], are_jpegs: bool
+    ) -> None:
+        layout = self.sources.layout
+        axes = np.empty((len(self.size), 2, len(_AXIS_FIELDS)), np.int64)
+        for index, name in enumerate(_AXIS_FIELDS):
+            axes[..., index] = getattr(self, name)
+        pixels.render(
+            cells,
+            self.sources.sizes,
+            axes,
+            outputs,
+            are_jpegs=are_jpegs,
             frames=math.prod(layout.frames),
             method=self.method or NEAREST,
+            antialias=self.antialias,
             border=BORDERS.index(self.border or "constant"),
             fill=np.zeros(layout.channel_count, layout.dtype) if self.fill is None else self.fill,
+            effects=list(self.effects),
             table=None if self.table is None else np.ascontiguousarray(self.table.T),
             planar=self.planar,
         )
-        if not sources.encoded:
-            render(sources.cells, sources.sizes, axes, outputs, are_jpegs=False)
-            return outputs
-        jpegs = []
-        for row, file in enumerate(sources.cells):
-            if codecs.is_for_kernel(file):
-                jpegs.append(row)
-            else:
-                decoded = [codecs.decode(file)]
-                render(decoded, sources.sizes[[row]], axes[[row]], [outputs[row]], are_jpegs=False)
-        files, places = [sources.cells[row] for row in jpegs], [outputs[row] for row in jpegs]
-        with codecs.reporting_damage():
-            render(files, sources.sizes[jpegs], axes[jpegs], places, are_jpegs=True)
-        return outputs
 
     def _allocate(self, batch_size: int | None) -> Array | list[Array]:
-        dtype, frames, channels = self.sources.layout
-        dtype = dtype if self.table is None else self.table.dtype
+        dtype, frames, channels = self.layout
+        values = int(self.size.prod(axis=1).sum()) * math.prod((*frames, *channels))
+        current_control().check(values * dtype.itemsize)
         before, after = ((*frames, *channels), ()) if self.planar else (frames, channels)
         if (self.size != self.size[0]).any():
             return [np.empty((*before, *size, *after), dtype) for size in self.size.tolist()]
@@ -151,13 +236,14 @@ class Images(NamedTuple):
     def _flushed(self) -> Images:
         return Images.of(self.render())
 
-    def _rendered_as_doubles(self) -> Column:
+    def _rendered_as_doubles(self) -> Images:
         """The kernel interpolates only bytes and doubles."""
         layout = self.sources.layout
         double = np.dtype(np.float64)
         cells = map_arrays(self.sources.cells, lambda array: array.astype(double))
         sources = self.sources._replace(cells=cells, layout=layout._replace(dtype=double))
-        return map_arrays(self._replace(sources=sources).render(), partial(_round, layout.dtype))
+        doubles = self._replace(sources=sources).render()
+        return Images.of(map_arrays(doubles, partial(rounded, layout.dtype)))
 
 
 def rendered(value: Images | Column, batch_size: int | None = None) -> Column:
@@ -181,10 +267,10 @@ def _pixel(fill: tuple[int, ...], layout: ImageLayout) -> Array:
     return arrays.cast_exactly(np.array(fill), layout.dtype)
 
 
-def _round(dtype: DType, values: Array) -> Array:
+def rounded(dtype: DType, values: Array) -> Array:
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
         # The largest 64-bit integers would round up to a double that is out of range.
         highest = np.nextafter(limits.max, 0) if dtype.itemsize == 8 else limits.max
         values = np.rint(values).clip(limits.min, highest)
-    return values >= 0.5 if dtype.kind == "b" else values.astype(dtype)
+    return values >= 0.5 if dtype.kind == "b" else values.astype(dtype, copy=False)

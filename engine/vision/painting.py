@@ -1,4 +1,4 @@
-"""Edits that need finished pixels, and so end a pass."""
+"""Painting over boxes of finished images, in place."""
 
 from __future__ import annotations
 
@@ -10,58 +10,58 @@ import numpy as np
 from ...schema import arrays
 from ...schema.types import Array
 from ..blocks import columns
-from ..blocks.columns import Column
-from ..kernels import colour, hashing
-from .images import Images, map_arrays
-from .sources import checked_image
+from ..kernels import hashing, pixels
+from .sources import UnlikeImagesError, checked_image
 
 
-def adjust_colours(column: Column, orders: Array, amounts: Array) -> Column:
-    """Adjust each image by its row of `orders` and `amounts`, as the colour kernel defines them."""
-    results = map_arrays(column, lambda stack: np.empty(stack.shape, stack.dtype))
-    for row, cell in enumerate(columns.views(column)):
-        image = checked_image(cell)
-        if image.shape[2:] != (3,) or image.dtype not in (np.uint8, np.float32):
-            raise ValueError(
-                "Expected a uint8 or float32 image of shape (height, width, 3), "
-                f"but found {image.dtype} of shape {image.shape}."
-            )
-        pixels = np.ascontiguousarray(image).reshape(-1, 3)
-        colour.adjust(pixels, orders[row], amounts[row], results[row].reshape(-1, 3))
-    return results
-
-
-def own_copy(value: Images | Column) -> Array | list[Array]:
-    """Images that may be written to."""
-    return value.render() if isinstance(value, Images) else map_arrays(value, np.ndarray.copy)
-
-
-def planar_sizes(images: Array | list[Array]) -> Array:
-    shapes = [image.shape for image in columns.views(images)]
-    for shape in shapes:
-        if len(shape) != 3 or 0 in shape:
+def sizes_of(images: Array | list[Array], is_planar: bool, advice: str = "") -> Array:
+    """Each image's height and width. `advice` is for planar images that seem not to be."""
+    cells = [columns.cell_at(images, row) for row in columns.samples(images)]
+    shapes = [checked_image(cell).shape for cell in cells]
+    for shape in shapes if is_planar else ():
+        if len(shape) < 3:
             raise ValueError(f"Expected an image of shape (channels, height, width), not {shape}.")
-        if shape[0] > 4 and shape[2] == 3:
+        if shape[-3] > 4 and shape[-1] == 3:
             raise ValueError(
                 f"Expected an image of shape (channels, height, width), but {shape} seems to have "
-                "its channels last. Put HWC2CHW or ToTensor first."
+                f"its channels last. {advice}"
             )
-    return np.array(shapes, np.int64)[:, 1:]
+    parts = [_split(shape, is_planar) for shape in shapes]
+    if len({(c.dtype, p[0], p[2]) for c, p in zip(cells, parts, strict=True)}) > 1:
+        raise UnlikeImagesError
+    return np.resize(np.array([size for _, size, _ in parts], np.int64), (len(images), 2))
 
 
 def erase(
-    image: Array, corner: Array, size: Array, levels: Sequence[int] | None, draw: float
+    images: Array | list[Array],
+    sizes: Array,
+    is_planar: bool,
+    boxes: tuple[Array, Array],
+    levels: Sequence[int],
 ) -> None:
-    """Paint a box with a level for each channel, or with the noise that `draw` picks."""
-    (top, left), (bottom, right) = corner, corner + size
-    box = image[:, top:bottom, left:right]
-    if levels is None:
-        noise = _normal(int(draw * 2**53), box.shape)
-        box[...] = noise.clip(0, None) if image.dtype.kind == "u" else noise
-    elif len(levels) in (1, len(image)):
-        box[...] = arrays.cast_exactly(np.array(levels), image.dtype)[:, None, None]
-    else:
-        raise ValueError(f"value has {len(levels)} levels, but the image {len(image)} channels.")
+    """`boxes` is corners and ends, each of shape (rows, boxes, 2). `levels` is one for all
+    channels or, if the images are planar, one for each.
+    """
+    first = images[0]
+    frames, _, channels = _split(first.shape, is_planar)
+    if len(levels) > 1 and len(levels) != frames[-1]:
+        raise ValueError(f"value has {len(levels)} levels, but the image {frames[-1]} channels.")
+    colours = arrays.cast_exactly(np.array(levels), first.dtype)[:, None]
+    colours = colours.repeat(math.prod(channels), axis=1)
+    pixels.erase(images, sizes, np.stack(boxes, axis=-1), math.prod(frames), colours)
+
+
+def add_noise(image: Array, corner: Array, end: Array, draw: float) -> None:
+    """Fill a box of a planar image with the standard normal noise that `draw` picks."""
+    box = image[..., corner[0] : end[0], corner[1] : end[1]]
+    noise = _normal(int(draw * 2**53), box.shape[-3:])
+    box[...] = noise.clip(0, None) if image.dtype.kind == "u" else noise
+
+
+def _split(shape: tuple[int, ...], is_planar: bool) -> tuple[tuple[int, ...], ...]:
+    """The axes before the height and width, those two, and the axes after them."""
+    at = len(shape) - (2 if is_planar or len(shape) == 2 else 3)
+    return shape[:at], shape[at : at + 2], shape[at + 2 :]
 
 
 def _normal(key: int, shape: tuple[int, ...]) -> Array:

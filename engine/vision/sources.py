@@ -29,6 +29,8 @@ class ImageLayout(NamedTuple):
 
 
 class Sources(NamedTuple):
+    """Among `encoded` cells, one with three axes has been decoded already."""
+
     cells: Array | list[Array]
     sizes: Array
     layout: ImageLayout
@@ -64,7 +66,7 @@ def checked_numbers(cell: Any) -> Array:
 
 def checked_image(cell: Any) -> Array:
     image = checked_numbers(cell)
-    if image.ndim < 2 or not image.size:
+    if image.ndim < 2 or 0 in image.shape[-3:]:
         hint = " An encoded image needs Decode first." if image.ndim == 1 else ""
         raise ValueError(
             "Expected an image of shape (height, width) or (..., height, width, channels), "

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...schema.types import Array
 from ..blocks.columns import Column
+from .effects import Effect, Kind
 from .images import Images, map_arrays, rendered
 from .sources import checked_image
 
@@ -33,6 +34,15 @@ def map_values(
             table = _EVERY_BYTE[:, None].repeat(value.sources.layout.channel_count, axis=1)
         return value._replace(table=function(table))
     return map_arrays(rendered(value), partial(_with_channels_last, function, planar))
+
+
+def greyed(value: Images | Column, channels: int = 1) -> Images | Column:
+    """Pillow's grey levels, in each of so many channels."""
+    images = Images.of(value).with_channel_axis()
+    grey = images.change_levels(Effect.of(len(images.size), Kind.COLOUR, 0))
+    if grey.layout.channel_count == channels:
+        return grey
+    return map_arrays(grey.render(), lambda stack: stack[..., :1].repeat(channels, axis=-1))
 
 
 def _are_byte_images(column: Column) -> bool:

@@ -27,6 +27,16 @@ decode = vision.Decode()
 decode_top = ds.transforms.Compose([decode, vision.CenterCrop(8)])
 
 
+@pytest.fixture(params=["walker", "public calls"])
+def either_way(request, monkeypatch):
+    """Decodes as with a verified version of libjpeg, and as with any other."""
+    if request.param == "public calls":
+        monkeypatch.setattr(codecs, "_VERIFIED_LIBJPEG_TURBO", ())
+    codecs._has_libjpeg.cache_clear()
+    yield
+    codecs._has_libjpeg.cache_clear()
+
+
 def crops(files, corners, sizes):
     whole = Images.whole(Sources.of_files([np.frombuffer(file, np.uint8) for file in files]))
     return whole.crop(np.array(corners), np.array(sizes)).render()
@@ -37,6 +47,7 @@ def test_jpegs_equal_pillows(kind):
     assert_identical(decode(JPEGS[kind]), by_pillow(JPEGS[kind]))
 
 
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("kind", JPEGS)
 def test_any_crop_has_the_pixels_of_the_whole(kind):
     whole, rng = by_pillow(JPEGS[kind]), np.random.default_rng(0)
@@ -127,6 +138,30 @@ def test_a_tiff_is_turned_by_its_orientation(orientation, turns, compression):
     assert_identical(decode(file), np.rot90(photo(), turns).copy())
 
 
+@pytest.mark.parametrize("kind", ["4:2:0", "restarts", "progressive", "grey"])
+def test_spare_bytes_before_the_end_are_passed_over(kind):
+    file = JPEGS[kind]
+    for spare in (b"written by a scanner, model 9000", bytes(range(1, 200))):
+        assert_identical(decode(file[:-2] + spare + file[-2:]), by_pillow(file))
+
+
+def test_a_scan_that_damage_ends_early_is_not_taken_for_spare_bytes():
+    file = JPEGS["4:2:0"]
+    for place in range(len(file) // 2, len(file) - 700, 23):
+        with pytest.raises(ds.CorruptRecordError):
+            decode(file[: place + 600] + file[place:])
+
+
+def test_a_lossless_grey_jpeg():
+    """Its four samples differ from their predictions by nothing, which takes one bit each."""
+    frame = b"\xff\xc3" + struct.pack(">HBHHB3B", 11, 8, 2, 2, 1, 1, 0x11, 0)
+    table = b"\xff\xc4" + struct.pack(">HB16sB", 20, 0, b"\x01", 0)
+    scan = b"\xff\xda" + struct.pack(">H6B", 8, 1, 1, 0, 1, 0, 0) + b"\x0f"
+    found = decode(b"\xff\xd8" + frame + table + scan + b"\xff\xd9")
+    assert_identical(found, np.full((2, 2, 3), 128, np.uint8))
+
+
+@pytest.mark.usefixtures("either_way")
 def test_what_cameras_add_is_harmless():
     file = JPEGS["4:2:0"]
     tables = file.index(b"\xff\xdb")
@@ -146,7 +181,7 @@ def test_a_file_may_be_bytes_or_an_array():
     assert file.endswith(b"\0")
     spaced = np.frombuffer(file, np.uint8).repeat(2)[::2]
     for spelling in (file, np.array(file), np.frombuffer(file, np.int8), spaced):
-        for transform in (decode, vision.Decode(True), vision.Decode(rgb=True)):
+        for transform in (decode, vision.Decode(rgb=True)):
             assert_identical(transform(spelling), np.zeros((4, 4, 3), np.uint8))
 
 
@@ -159,12 +194,14 @@ def test_a_cut_anywhere_is_found_even_below_the_crop(kind):
                 transform(file[:size])
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_cut_is_found_although_the_end_marker_follows():
     for transform in (decode, decode_top):
         with pytest.raises(ds.CorruptRecordError, match="premature end"):
             transform(JPEGS["4:2:0"][:-50] + b"\xff\xd9")
 
 
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("kind", ["4:2:0", "restarts", "own tables"])
 def test_the_verdict_on_a_changed_byte_does_not_depend_on_the_crop(kind):
     def outcome(transform, file):

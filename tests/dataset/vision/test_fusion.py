@@ -29,8 +29,23 @@ from tests.dataset.vision.pictures import (
 sizes = st.integers(1, 30) | st.tuples(st.integers(1, 30), st.integers(1, 30))
 paddings = st.tuples(*[st.integers(0, 12)] * 4)
 borders, methods = st.sampled_from(Border), st.sampled_from(Inter)
+WARPING = [Inter.NEAREST, Inter.LINEAR, Inter.CUBIC]
+EFFECTS = [
+    vision.RandAugment(3, 20, interpolation=Inter.LINEAR, fill_value=9),
+    vision.AutoAugment(),
+    vision.RandomAutoContrast(5),
+    vision.RandomSolarize(),
+    vision.RandomColor(),
+    vision.RandomSharpness(),
+    vision.AdjustContrast(1.3),
+    vision.GaussianBlur(5, sigma_range=(0.1, 2)),
+    vision.CutOut(6, 2),
+    ds.transforms.RandomApply([vision.Grayscale(3), vision.RandomCrop(9, pad_if_needed=True)]),
+]
 transforms = st.one_of(
-    st.builds(vision.Resize, sizes, methods),
+    st.builds(vision.Resize, sizes, methods, antialias=st.booleans()),
+    st.builds(vision.RandomRotation, st.just(99), st.sampled_from(WARPING), st.booleans()),
+    st.sampled_from(EFFECTS),
     st.builds(vision.CenterCrop, sizes),
     st.builds(vision.Pad, paddings, st.sampled_from([0, 9, (1, 2, 3)]), borders),
     st.builds(vision.RandomCrop, sizes, st.none() | paddings, st.just(True), st.just(7), borders),
@@ -176,7 +191,8 @@ def test_portable_kernels_give_the_same_bytes():
 
 def samples():
     crops = [vision.RandomCropDecodeResize(50, interpolation=method) for method in Inter]
-    rest = [vision.RandomColorAdjust(0.5, 0.5, 0.5, 0.5), vision.ToTensor()]
+    rest = [*EFFECTS[:-1], vision.RandomRotation(30, Inter.CUBIC)]
+    rest += [vision.RandomColorAdjust(0.5, 0.5, 0.5, 0.5), vision.ToTensor()]
     batches = [mapped(list(jpegs().values()), [crop, *rest]) for crop in crops]
     return np.array(batches).tobytes()
 

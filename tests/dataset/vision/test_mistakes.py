@@ -37,6 +37,18 @@ from tests.dataset.vision.pictures import encoded, photo
         ("RandomColorAdjust(hue=0.6)", ValueError, "hue"),
         ("RandomErasing(value='noise')", ValueError, "value"),
         ("Decode(rgb=False)", ValueError, "rgb"),
+        ("Decode(mode='L')", ValueError, "mode"),
+        ("Resize((8, 8), max_size=9)", ValueError, "max_size"),
+        ("Resize(8, max_size=7)", ValueError, "max_size"),
+        ("RandAugment(magnitude=31)", ValueError, "magnitude"),
+        ("AutoAugment('imagenet')", TypeError, "policy"),
+        ("Rotate(9, Inter.ANTIALIAS)", ValueError, "resample"),
+        ("RandomAffine(9, (0.1, 0.2, 0.3))", ValueError, "translate"),
+        ("Affine(0, (0, 0), 0, 0)", ValueError, "scale"),
+        ("GaussianBlur(4)", ValueError, "kernel_size"),
+        ("GaussianBlur(3, 1, sigma_range=(1, 2))", ValueError, "sigma_range"),
+        ("RandomPosterize((2.5, 4))", TypeError, "bits"),
+        ("MixUpBatch(0)", ValueError, "alpha"),
     ],
 )
 def test_a_bad_argument_is_named(call, error, name):
@@ -61,6 +73,9 @@ def test_a_bad_argument_is_named(call, error, name):
         (vision.Rescale(1, 0), [photo(), photo()], "takes one column"),
         (vision.RandomColorAdjust(), [photo()[..., 0]], r"\(height, width, 3\)"),
         (vision.RandomErasing(), [photo()[..., 0]], r"\(channels, height, width\)"),
+        (vision.RandAugment(), [photo() / 255], "before Normalize"),
+        (vision.Equalize(), [photo().transpose(2, 0, 1)], "101 channels"),
+        (vision.Affine(0, (0, 0), 1, 90), [photo()], "flattens the image"),
         (vision.RandomErasing(), [photo()], "HWC2CHW or ToTensor first"),
     ],
 )

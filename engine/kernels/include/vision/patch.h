@@ -20,6 +20,13 @@
 /* Set once, on import. Output is the same either way. */
 static int use_avx2, use_avx512;
 
+/* Defines a function that is compiled with and without AVX2. Its body follows. */
+#define VECTORIZED(name, parameters, arguments)                                                    \
+    ALWAYS_INLINE void name##_body parameters;                                                     \
+    WITH_AVX2 static void name##_avx2 parameters { name##_body arguments; }                        \
+    static void name parameters { use_avx2 ? name##_avx2 arguments : name##_body arguments; }      \
+    ALWAYS_INLINE void name##_body parameters
+
 static void choose_cpu_features(void) {
 #ifdef __x86_64__
     const char *portable = getenv("FEEDLINE_PORTABLE_KERNELS");
@@ -58,6 +65,15 @@ static void *reserve(Scratch *scratch, size_t size) {
 
 static inline int64_t clamp(int64_t value, int64_t lowest, int64_t highest) {
     return value < lowest ? lowest : value > highest ? highest : value;
+}
+
+typedef int32_t FourInts __attribute__((vector_size(16)));
+typedef uint8_t SixteenBytes __attribute__((vector_size(16)));
+
+ALWAYS_INLINE void store_clipped(FourInts levels, uint8_t *out) {
+    SixteenBytes bytes = (SixteenBytes)((levels & (levels > 0)) | (levels > 255));
+    SixteenBytes lowest = {bytes[0], bytes[4], bytes[8], bytes[12]};
+    memcpy(out, &lowest, 4);
 }
 
 static inline int64_t length_of(Span span) { return span.end - span.begin; }

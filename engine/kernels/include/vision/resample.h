@@ -1,8 +1,24 @@
-/* Resizing by any method, once its taps are planned. */
+/* Resizing by any method. */
 
 #pragma once
 
+#include "antialias.h"
+#include "compose.h"
 #include "linear.h"
+
+/* Plan the stretched `rows` and `columns`. Returns 0 if memory runs out. */
+static int plan_resampling(Resampler *plan, const Axis *y, const Axis *x, Span rows, Span columns) {
+    Span height = {y->start, y->start + y->length}, width = {x->start, x->start + x->length};
+    int method = plan->method, shrinks = y->scaled <= y->length && x->scaled <= x->length;
+    if (!plan->antialias)
+        return plan_taps(&plan->y, method, shrinks, height, y->scaled, rows) &&
+               plan_taps(&plan->x, method, shrinks, width, x->scaled, columns);
+    /* This is the order of Pillow 13. Earlier versions nearly always go across first. */
+    int64_t rows_lost = y->length - y->scaled;
+    plan->is_down_first = rows_lost > 0 && rows_lost > 2 * (x->length - x->scaled);
+    return plan_filter(&plan->y, method, height, y->scaled, rows) &&
+           plan_filter(&plan->x, method, width, x->scaled, columns);
+}
 
 static void resize_nearest(const Resampler *plan, Patch source, int64_t pixel_bytes, uint8_t *out) {
     const int64_t *columns = plan->x.positions, width = length_of(plan->x.output);
@@ -42,15 +58,6 @@ static void resize_doubles(const Resampler *plan, Patch source, int64_t channels
 }
 
 typedef float FourFloats __attribute__((vector_size(16)));
-typedef int32_t FourInts __attribute__((vector_size(16)));
-typedef uint8_t SixteenBytes __attribute__((vector_size(16)));
-
-ALWAYS_INLINE void store_rounded(FourFloats values, uint8_t *out) {
-    FourInts whole = __builtin_convertvector(values + 0.5f, FourInts);
-    SixteenBytes bytes = (SixteenBytes)((whole & (whole > 0)) | (whole > 255));
-    SixteenBytes lowest = {bytes[0], bytes[4], bytes[8], bytes[12]};
-    memcpy(out, &lowest, 4);
-}
 
 /* The same in floats, four channels at a time. What it writes beyond a pixel, the next replaces.
  * `count` repeats that of the taps along a row, so that callers can make it a constant. */
@@ -73,7 +80,7 @@ ALWAYS_INLINE void resize_bytes(const Resampler *plan, Patch source, int64_t cha
                     memcpy(&four, line + (x.positions[tap] - left) * channels + group, sizeof four);
                     sum += four * (float)x.weights[tap];
                 }
-                store_rounded(sum, out + group);
+                store_clipped(__builtin_convertvector(sum + 0.5f, FourInts), out + group);
             }
     }
 }
@@ -87,11 +94,14 @@ WITH_AVX2 static void resize_bytes_rgb(const Resampler *plan, Patch source, floa
 /* Replace `patch`, which covers the planned source, with the planned output. Values are bytes or
  * doubles, or anything for NEAREST. Returns 0 if memory runs out. */
 static int resample(Resampler *plan, int64_t channels, int64_t value_bytes, Patch *patch) {
-    int64_t stride = length_of(plan->x.output) * channels * value_bytes;
+    int is_filtered = plan->antialias && plan->method != NEAREST && value_bytes == 1;
+    int64_t stride = length_of(plan->x.output) * channels * value_bytes + is_filtered;
     uint8_t *out = reserve(&plan->pixels, length_of(plan->y.output) * stride + VECTOR_SLACK);
     if (!out) return 0;
     if (plan->method == NEAREST) {
         resize_nearest(plan, *patch, channels * value_bytes, out);
+    } else if (is_filtered) {
+        if (!resize_antialiased(plan, *patch, channels, out, stride)) return 0;
     } else if (plan->method == LINEAR && value_bytes == 1 &&
                length_of(plan->x.source) * channels < INT32_MAX - 8) {
         int is_done = use_avx2 && channels == 3 ? resize_linear_rgb(plan, *patch, out)
@@ -113,5 +123,6 @@ static void release_resampler(Resampler *plan) {
     free(plan->y.memory.data);
     free(plan->x.memory.data);
     free(plan->lines.data);
+    free(plan->halfway.data);
     free(plan->pixels.data);
 }

@@ -6,7 +6,7 @@
 
 #include "patch.h"
 
-enum { NEAREST = 0, LINEAR = 2, CUBIC = 3, AREA = 4 };
+enum { NEAREST, LANCZOS, LINEAR, CUBIC, AREA };
 
 /* Vectors may reach this many values past the end of a line. */
 enum { VECTOR_SLACK = 32 };
@@ -22,9 +22,26 @@ typedef struct {
 /* Starts zeroed. */
 typedef struct {
     Taps y, x;
-    int method;
-    Scratch lines, pixels;
+    int method, antialias, is_down_first;
+    Scratch lines, halfway, pixels;
 } Resampler;
+
+/* Returns 0 if memory runs out. */
+static int reserve_taps(Taps *taps, int64_t count, Span output) {
+    int64_t total = count * length_of(output);
+    if (!reserve(&taps->memory, total * (sizeof(int64_t) + sizeof(double)))) return 0;
+    taps->count = count;
+    taps->output = output;
+    taps->positions = taps->memory.data;
+    taps->weights = (double *)(taps->positions + total);
+    return 1;
+}
+
+static int find_source(Taps *taps) {
+    int64_t total = taps->count * length_of(taps->output);
+    taps->source = (Span){taps->positions[0], taps->positions[total - 1] + 1};
+    return 1;
+}
 
 static double cubic_weight(double distance) {
     const double a = -0.75, d = fabs(distance);
@@ -62,17 +79,11 @@ static int plan_taps(Taps *taps, int method, int shrinks, Span source, int64_t t
     int64_t from = source.end - source.begin;
     int64_t count = method == NEAREST ? 1 : method == CUBIC ? 4 : 2;
     if (method == AREA && shrinks) count = (from + to - 1) / to + 1;
-    int64_t total = count * (output.end - output.begin);
-    if (!reserve(&taps->memory, total * (sizeof(int64_t) + sizeof(double)))) return 0;
-    taps->count = count;
-    taps->positions = taps->memory.data;
-    taps->weights = (double *)(taps->positions + total);
+    if (!reserve_taps(taps, count, output)) return 0;
     for (int64_t i = output.begin, at = 0; i < output.end; i++, at += count) {
         int64_t first = weigh(method, shrinks, i, from, to, count, taps->weights + at);
         for (int64_t tap = 0; tap < count; tap++)
             taps->positions[at + tap] = source.begin + clamp(first + tap, 0, from - 1);
     }
-    taps->output = output;
-    taps->source = (Span){taps->positions[0], taps->positions[total - 1] + 1};
-    return 1;
+    return find_source(taps);
 }

@@ -3,7 +3,8 @@
  * Most of libjpeg's time goes into Huffman codes, and its own cropping decodes all those above and
  * beside the crop. So it is shown the headers of a smaller image, and its entropy decoder is
  * replaced by a walk that hands over that part's coefficients. If the walk meets anything unusual
- * or wrong, libjpeg decodes the whole file by itself, and judges it.
+ * or wrong, libjpeg decodes the whole file by itself, and judges it. A version of libjpeg with
+ * which that replacement has not been verified crops by its public calls instead.
  */
 
 #pragma once
@@ -23,6 +24,7 @@ typedef struct {
     ErrorManager errors;
     jmp_buf failure;
     char message[MESSAGE_SIZE];
+    const uint8_t *file;
     size_t file_size;
     Walk walk;
     Scratch headers, segment, pixels;
@@ -46,6 +48,15 @@ static int is_padding(const JpegDecoder *decoder) {
     return 1;
 }
 
+/* Some writers leave other bytes before the end marker. The walk tells them from damage where it
+ * can, and no walk is under way when libjpeg reads the scan itself. */
+static int is_spare(JpegDecoder *decoder) {
+    if (decoder->state.err->msg_parm[1] != END_OF_IMAGE) return 0;
+    return !start_walk(&decoder->walk, &decoder->codes, &decoder->segment, decoder->file,
+                       decoder->file_size, (Span){0, 0}, (Span){0, 0}) ||
+           ends_with_spare_bytes(&decoder->walk);
+}
+
 /* libjpeg only warns of damage, and invents pixels. Its codes vary by version; its texts do not. */
 static void on_message(Decompressor *state, int level) {
     JpegDecoder *decoder = (JpegDecoder *)state;
@@ -56,7 +67,7 @@ static void on_message(Decompressor *state, int level) {
     }
     if (level >= 0) return;
     state->err->format_message(state, text);
-    if (strstr(text, "extraneous bytes") && is_padding(decoder)) return;
+    if (strstr(text, "extraneous bytes") && (is_padding(decoder) || is_spare(decoder))) return;
     if (strstr(text, "Corrupt") || strstr(text, "Premature") || strstr(text, "Inconsistent"))
         longjmp(decoder->failure, 1);
 }
@@ -73,6 +84,7 @@ static void start_afresh(JpegDecoder *decoder) {
 /* A new decompressor each time, or a file that lacks a table would use the last file's. */
 static void open_jpeg(JpegDecoder *decoder, const uint8_t *file, size_t size) {
     start_afresh(decoder);
+    decoder->file = file;
     decoder->file_size = size;
     libjpeg.mem_src(&decoder->state, file, size);
     libjpeg.read_header(&decoder->state, 1);
@@ -93,8 +105,9 @@ static int is_accepted(JpegDecoder *decoder) {
 
 /* Use the libjpeg-turbo that the loaded library at `path` links to. Returns 0 if there is none,
  * or if its interface is not a known one. No decoder may be in use meanwhile. */
-static int bind_libjpeg(JpegDecoder *decoder, const char *path) {
+static int bind_libjpeg(JpegDecoder *decoder, const char *path, int may_walk) {
     if (!find_libjpeg(path)) return 0;
+    libjpeg.may_walk = may_walk;
     int count = sizeof KNOWN_INTERFACES / sizeof *KNOWN_INTERFACES;
     for (libjpeg.interface = 0; libjpeg.interface < count; libjpeg.interface++)
         if (is_accepted(decoder)) return 1;
@@ -118,23 +131,30 @@ static void inks_to_rgb(uint8_t *row, unsigned width) {
     }
 }
 
+/* In place. libjpeg would do this, but not for lossless files. */
+static void grey_to_rgb(uint8_t *row, unsigned width) {
+    for (size_t x = width; x--;) memset(row + 3 * x, row[x], 3);
+}
+
 static void start_decoding(JpegDecoder *decoder, const uint8_t *file, size_t size) {
     Decompressor *state = &decoder->state;
     open_jpeg(decoder, file, size);
-    state->out_color_space = state->num_components == 4 ? COLOURS_CMYK : COLOURS_RGB;
+    int count = state->num_components;
+    state->out_color_space = count == 1 ? COLOURS_GREY : count == 4 ? COLOURS_CMYK : COLOURS_RGB;
     libjpeg.start_decompress(state);
 }
 
-static int read_pixels(JpegDecoder *decoder, Patch *patch) {
+/* Read the next `count` rows. One more row fits after them. */
+static int read_pixels(JpegDecoder *decoder, int64_t count, Patch *patch) {
     Decompressor *state = &decoder->state;
-    size_t stride = (size_t)state->output_width * state->output_components;
-    uint8_t *pixels = reserve(&decoder->pixels, stride * state->output_height);
+    size_t stride = (size_t)state->output_width * (state->output_components == 4 ? 4 : 3);
+    uint8_t *pixels = reserve(&decoder->pixels, stride * (count + 1));
     decoder->message[0] = 0;
     if (!pixels) return 0;
-    while (state->output_scanline < state->output_height) {
-        uint8_t *row = pixels + state->output_scanline * stride;
+    for (uint8_t *row = pixels; row < pixels + count * stride; row += stride) {
         if (!libjpeg.read_scanlines(state, &row, 1)) return 0;
         if (state->out_color_space == COLOURS_CMYK) inks_to_rgb(row, state->output_width);
+        if (state->out_color_space == COLOURS_GREY) grey_to_rgb(row, state->output_width);
     }
     *patch = (Patch){pixels, 0, 0, stride};
     return 1;
@@ -143,8 +163,40 @@ static int read_pixels(JpegDecoder *decoder, Patch *patch) {
 static int decode_whole(JpegDecoder *decoder, const uint8_t *file, size_t size, Patch *patch) {
     if (setjmp(decoder->failure)) return 0;
     start_decoding(decoder, file, size);
-    if (!read_pixels(decoder, patch)) return 0;
+    if (!read_pixels(decoder, decoder->state.output_height, patch)) return 0;
     libjpeg.finish_decompress(&decoder->state);
+    return 1;
+}
+
+/* The pixels of the walk's box of units. */
+static void find_box(const Walk *walk, Span *rows, Span *columns) {
+    const Scan *scan = &walk->scan;
+    *rows = (Span){walk->rows.begin * scan->unit_height,
+                   clamp(walk->rows.end * scan->unit_height, 0, scan->height)};
+    *columns = (Span){walk->columns.begin * scan->unit_width,
+                      clamp(walk->columns.end * scan->unit_width, 0, scan->width)};
+}
+
+/* Skipping to the very end would read nothing more, and so miss damage below the box. The last
+ * row is therefore decoded too. */
+static int decode_cropped(JpegDecoder *decoder, const uint8_t *file, size_t size, Patch *patch) {
+    Decompressor *state = &decoder->state;
+    Span rows, columns;
+    if (setjmp(decoder->failure)) return 0;
+    find_box(&decoder->walk, &rows, &columns);
+    unsigned left = columns.begin, width = length_of(columns);
+    start_decoding(decoder, file, size);
+    libjpeg.crop_scanline(state, &left, &width);
+    if (rows.begin) libjpeg.skip_scanlines(state, rows.begin);
+    if (!read_pixels(decoder, length_of(rows), patch)) return 0;
+    if (rows.end < state->output_height) {
+        uint8_t *unused = (uint8_t *)decoder->pixels.data + length_of(rows) * patch->stride;
+        libjpeg.skip_scanlines(state, state->output_height - rows.end - 1);
+        libjpeg.read_scanlines(state, &unused, 1);
+    }
+    libjpeg.finish_decompress(state);
+    patch->top = rows.begin;
+    patch->left = left;
     return 1;
 }
 
@@ -160,21 +212,21 @@ WITH_AVX2 static int supply_unit_quickly(Decompressor *state, int16_t **blocks) 
 static int decode_walked(JpegDecoder *decoder, const uint8_t *file, Patch *patch) {
     const Walk *walk = &decoder->walk;
     const Scan *scan = &walk->scan;
+    Span rows, columns;
     if (setjmp(decoder->failure)) return 0;
-    int64_t top = walk->rows.begin * scan->unit_height;
-    int64_t left = walk->columns.begin * scan->unit_width;
+    find_box(walk, &rows, &columns);
     uint8_t *headers = reserve(&decoder->headers, scan->data - file);
     if (!headers) return 0;
     memcpy(headers, file, scan->data - file);
     uint8_t *frame = headers + (scan->frame - file);
-    write_u16(frame + 5, clamp(walk->rows.end * scan->unit_height, 0, scan->height) - top);
-    write_u16(frame + 7, clamp(walk->columns.end * scan->unit_width, 0, scan->width) - left);
+    write_u16(frame + 5, length_of(rows));
+    write_u16(frame + 7, length_of(columns));
 
     start_decoding(decoder, headers, scan->data - file);
     entropy_decoder_of(&decoder->state)->decode_mcu = use_avx2 ? supply_unit_quickly : supply_unit;
-    if (!read_pixels(decoder, patch)) return 0;
-    patch->top = top;
-    patch->left = left;
+    if (!read_pixels(decoder, length_of(rows), patch)) return 0;
+    patch->top = rows.begin;
+    patch->left = columns.begin;
     return walk->passed == walk->total;
 }
 
@@ -183,6 +235,8 @@ static int decode_jpeg(JpegDecoder *decoder, const uint8_t *file, size_t size, S
                        Span columns, Patch *patch) {
     int is_walkable =
         start_walk(&decoder->walk, &decoder->codes, &decoder->segment, file, size, rows, columns);
-    return (is_walkable && decode_walked(decoder, file, patch)) ||
-           decode_whole(decoder, file, size, patch);
+    if (is_walkable && (libjpeg.may_walk ? decode_walked(decoder, file, patch)
+                                         : decode_cropped(decoder, file, size, patch)))
+        return 1;
+    return decode_whole(decoder, file, size, patch);
 }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { COLOURS_RGB = 2, COLOURS_CMYK = 4, MESSAGE_SIZE = 200 };
+enum { COLOURS_GREY = 1, COLOURS_RGB = 2, COLOURS_CMYK = 4, MESSAGE_SIZE = 200 };
 
 /* The leading fields of libjpeg's structures, which are the same in all its versions. */
 
@@ -57,13 +57,15 @@ static const struct {
 } KNOWN_INTERFACES[] = {{62, 632}, {80, 656}};
 
 static struct {
-    int interface;
+    int interface, may_walk;
     ErrorManager *(*std_error)(ErrorManager *);
     void (*CreateDecompress)(Decompressor *, int version, size_t size);
     void (*mem_src)(Decompressor *, const uint8_t *, unsigned long);
     int (*read_header)(Decompressor *, int require_image);
     int (*start_decompress)(Decompressor *);
     unsigned (*read_scanlines)(Decompressor *, uint8_t **rows, unsigned count);
+    void (*crop_scanline)(Decompressor *, unsigned *left, unsigned *width);
+    unsigned (*skip_scanlines)(Decompressor *, unsigned count);
     int (*finish_decompress)(Decompressor *);
     void (*destroy_decompress)(Decompressor *);
 } libjpeg;
@@ -71,16 +73,17 @@ static struct {
 /* Returns 0 unless the loaded library at `path` links to libjpeg-turbo. */
 static int find_libjpeg(const char *path) {
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-    /* Other makers' libraries lack this function, and lay their structures out differently. */
-    if (!library || !dlsym(library, "jpeg_crop_scanline")) return 0;
+    if (!library) return 0;
+    /* Other makers' libraries cannot crop, and lay their structures out differently. */
 #define FIND(name) (*(void **)&libjpeg.name = dlsym(library, "jpeg_" #name))
     return FIND(std_error) && FIND(CreateDecompress) && FIND(mem_src) && FIND(read_header) &&
            FIND(start_decompress) && FIND(read_scanlines) && FIND(finish_decompress) &&
-           FIND(destroy_decompress);
+           FIND(destroy_decompress) && FIND(crop_scanline) && FIND(skip_scanlines);
 #undef FIND
 }
 
-/* A decompressor ends with pointers to its parts, of which this is the fifth from the end. */
+/* A decompressor ends with pointers to its parts, of which this is the fifth from the end.
+ * That is private to the library, so it is used only with versions that have been verified. */
 static EntropyDecoder *entropy_decoder_of(Decompressor *state) {
     return ((EntropyDecoder **)((char *)state + KNOWN_INTERFACES[libjpeg.interface].size))[-5];
 }

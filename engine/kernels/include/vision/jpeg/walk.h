@@ -71,6 +71,10 @@ static int start_segment(Walk *walk) {
     return 1;
 }
 
+static int64_t unread_bits(const Walk *walk) {
+    return walk->segment_bits - bits_read(&walk->reader, walk->segment);
+}
+
 /* Step over the units before `end`, or read the one unit before it into `blocks`. */
 ALWAYS_INLINE int advance(Walk *walk, int64_t end, int16_t **blocks) {
     const BlockCoding *codings = walk->scan.blocks;
@@ -88,9 +92,23 @@ ALWAYS_INLINE int advance(Walk *walk, int64_t end, int16_t **blocks) {
                 if (bits_read(&reader, walk->segment) > walk->segment_bits) return 0;
             }
         walk->reader = reader;
-        int64_t unread = walk->segment_bits - bits_read(&reader, walk->segment);
-        if (stop == walk->segment_end && unread >= 8) return 0;
+        if (stop == walk->segment_end && unread_bits(walk) >= 8) return 0;
     }
+    return 1;
+}
+
+static int skip_units(Walk *walk, int64_t end) { return advance(walk, end, NULL); }
+
+/* Whether the bytes between the scan's last unit and its marker were added to a sound scan. Damage
+ * also ends a scan early, but seldom at the ones that fill up a last byte, and what it leaves over
+ * is whole units that run on to the marker. */
+static int ends_with_spare_bytes(Walk *walk) {
+    skip_units(walk, walk->total);
+    int filling = unread_bits(walk) % 8;
+    if (walk->passed < walk->total || ~walk->reader.bits >> 1 >> (63 - filling)) return 0;
+    walk->segment_end = INT64_MAX;
+    while (skip_units(walk, walk->passed + 1))
+        if (unread_bits(walk) < 8) return 0;
     return 1;
 }
 

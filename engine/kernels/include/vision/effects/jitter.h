@@ -2,9 +2,7 @@
 
 #pragma once
 
-#include <math.h>
-
-#include "patch.h"
+#include "canvas.h"
 
 enum { BRIGHTNESS, CONTRAST, SATURATION, HUE, ADJUSTMENTS };
 
@@ -67,44 +65,35 @@ ALWAYS_INLINE void turn_hue(Planes image, float turns) {
     }
 }
 
-/* `size` RGB pixels of bytes or floats, and room for as many floats in `planes`. */
-typedef struct {
-    const void *source;
-    void *target;
-    float *planes;
-    int64_t size;
-    int on_bytes;
-    const int64_t *order;
-    const double *amounts;
-} Adjustment;
-
-ALWAYS_INLINE void adjust_as(Adjustment job, int on_bytes) {
-    Planes image = {job.planes, job.planes + job.size, job.planes + 2 * job.size, job.size,
-                    on_bytes ? 0 : -INFINITY, on_bytes ? 255 : INFINITY};
-    for (int64_t i = 0; i < job.size; i++)
+VECTORIZED(jitter_planes, (Canvas *canvas, const double *order, const double *amounts),
+           (canvas, order, amounts)) {
+    int64_t size = area_of(canvas), on_bytes = canvas->value_bytes == 1;
+    float *planes = canvas->work.data, *floats = (float *)canvas->pixels;
+    uint8_t *bytes = canvas->pixels;
+    Planes image = {planes, planes + size, planes + 2 * size, size, on_bytes ? 0 : -INFINITY,
+                    on_bytes ? 255 : INFINITY};
+    for (int64_t i = 0; i < size; i++)
         for (int channel = 0; channel < 3; channel++)
-            job.planes[channel * job.size + i] =
-                on_bytes ? ((const uint8_t *)job.source)[3 * i + channel]
-                         : ((const float *)job.source)[3 * i + channel];
+            planes[channel * size + i] =
+                on_bytes ? bytes[3 * i + channel] : floats[3 * i + channel];
     for (int step = 0; step < ADJUSTMENTS; step++) {
-        int64_t kind = job.order[step];
-        float amount = job.amounts[kind];
+        int kind = order[step];
+        float amount = amounts[kind];
         if (kind == HUE && amount != 0) turn_hue(image, amount);
         if (kind != HUE && amount != 1)
             blend(image, amount, kind == CONTRAST ? mean_grey(image) : 0, kind == SATURATION);
     }
-    for (int64_t i = 0; i < job.size; i++)
+    for (int64_t i = 0; i < size; i++)
         for (int channel = 0; channel < 3; channel++) {
-            float value = job.planes[channel * job.size + i];
-            if (on_bytes) ((uint8_t *)job.target)[3 * i + channel] = (int)(value + 0.5f);
-            else ((float *)job.target)[3 * i + channel] = value;
+            float value = planes[channel * size + i];
+            if (on_bytes) bytes[3 * i + channel] = (int)(value + 0.5f);
+            else floats[3 * i + channel] = value;
         }
 }
 
-WITH_AVX2 static void adjust_quickly(Adjustment job) {
-    job.on_bytes ? adjust_as(job, 1) : adjust_as(job, 0);
-}
-
-static void adjust_colours(Adjustment job) {
-    use_avx2 ? adjust_quickly(job) : job.on_bytes ? adjust_as(job, 1) : adjust_as(job, 0);
+/* Of RGB bytes or floats. Returns 0 if memory runs out. */
+static int jitter(Canvas *canvas, const double *order, const double *amounts) {
+    if (!reserve(&canvas->work, 3 * area_of(canvas) * sizeof(float))) return 0;
+    jitter_planes(canvas, order, amounts);
+    return 1;
 }
