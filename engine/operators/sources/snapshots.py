@@ -53,7 +53,7 @@ class Snapshot(NamedTuple):
         """The iterable and an iterator that goes on from here, loaded in torchdata's order."""
         if _is_hugging_face(iterable):
             # It would start every later pass from the loaded state too.
-            iterable = copy.copy(iterable)
+            iterable = _shallow_copy(iterable)
         of_iterable, of_iterator = _unpack(self.packed)
         _load(iterable, of_iterable)
         _load(rows := iter(iterable), of_iterator)
@@ -64,7 +64,7 @@ class Snapshots:
     """Takes the snapshots of one pass. If a state cannot be saved, resuming replays from before."""
 
     def __init__(self, iterable: object, rows: object, start: Snapshot | None) -> None:
-        self._owners = [
+        self._owners: list[Any] = [
             owner if has_state(owner) and not _forgets_rows(owner) else None
             for owner in (iterable, None if rows is iterable else rows)
         ]
@@ -109,7 +109,15 @@ def has_state(source: object) -> bool:
 
 def for_peeking(source: Iterable[Any]) -> Iterable[Any]:
     """A source that holds its position would lose the rows that are peeked at. Its copy may."""
-    return copy.copy(source) if has_state(source) and not hasattr(source, "__del__") else source
+    can_copy = hasattr(source, "__dict__") and not hasattr(source, "__del__")
+    return _shallow_copy(source) if has_state(source) and can_copy else source
+
+
+def _shallow_copy(source: Iterable[Any]) -> Iterable[Any]:
+    """Hugging Face's `__setstate__` would have `copy.copy` share the very dict of attributes."""
+    copied = copy.copy(source)
+    copied.__dict__ = dict(vars(copied))
+    return copied
 
 
 def _cursor(taken: list[Snapshot], first: int, count: int) -> State:

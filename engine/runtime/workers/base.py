@@ -38,6 +38,7 @@ class Executor(Protocol):
 
     def start(self, residents: Iterable[Resident]) -> None:
         """Do what only the thread that asks for blocks may do. `submit` is called on any."""
+        return
 
     def submit(self, job: Job[Result]) -> Future[Result]:
         """Return at once. A job that has not started can be cancelled through its future."""
@@ -59,6 +60,9 @@ class InlineExecutor(Executor):
         except Exception as error:
             future.set_exception(error)
         return future
+
+    def close(self) -> None:
+        pass
 
 
 INLINE = InlineExecutor()

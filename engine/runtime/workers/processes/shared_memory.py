@@ -45,7 +45,7 @@ def read(descriptor: int, nbytes: int) -> Any:
         os.preadv(descriptor, [contents.data], HEADER_BYTES)
         os.pwrite(descriptor, bytes([Status.FREE]), 0)
         return contents
-    mapped = np.frombuffer(Mapping(descriptor, nbytes), np.uint8)
+    mapped = np.frombuffer(Mapping(descriptor, nbytes), np.uint8)  # type: ignore[call-overload]
     return mapped if mapping_count() <= _MOST_MAPPINGS else mapped.copy()
 
 
