@@ -180,7 +180,7 @@ def _with_nulls(value: Any, spec: ColumnSpec) -> Any:
     sizes = (-1,) * spec.ragged_rank + (spec.shape or ())
     strict = replace(spec, default=None, nullable=False)
     if spec.item_default is not None and value is None:
-        item = conform(spec.default, replace(strict, ragged_rank=0, shape=()))
+        item = conform(spec.default, ColumnSpec(spec.name, spec.dtype, ()))
         cell = np.broadcast_to(item, [1 if size == -1 else size for size in sizes], subok=True)
         return conform(cell.copy(), strict)
     if spec.item_default is not None:
@@ -193,9 +193,10 @@ def _with_nulls(value: Any, spec: ColumnSpec) -> Any:
         raise ValueError("the list holds a null; a default that is a single value would fill it")
     if value is None:
         return None
+    if not sizes and spec.shape is not None:
+        raise ValueError(f"expected {spec}, found a list")
     # The other values are checked and cast as they would be without the nulls.
-    whole = objects.plain(value)
-    return objects.cell_of(_checked_items(whole, replace(strict, ragged_rank=0, shape=())))
+    return objects.cell_of(_checked_items(objects.plain(value), spec, sizes))
 
 
 def _filled(value: Any, item: Any, sizes: tuple[int, ...]) -> Any:
@@ -209,10 +210,15 @@ def _filled(value: Any, item: Any, sizes: tuple[int, ...]) -> Any:
     return value
 
 
-def _checked_items(value: Any, item_spec: ColumnSpec) -> Any:
-    if isinstance(value, list | tuple):
-        return [_checked_items(inner, item_spec) for inner in value]
-    return None if value is None else objects.plain(conform(value, item_spec))
+def _checked_items(value: Any, spec: ColumnSpec, sizes: tuple[int, ...]) -> Any:
+    if value is None:
+        return None
+    is_list = isinstance(value, list | tuple)
+    if sizes and not (is_list and sizes[0] in (-1, len(value))):
+        raise ValueError(f"expected {spec}, found a list with nulls in another shape")
+    if is_list and (sizes or spec.shape is None):
+        return [_checked_items(inner, spec, sizes[1:]) for inner in value]
+    return objects.plain(conform(value, ColumnSpec(spec.name, spec.dtype, ())))
 
 
 def _structured(value: Any, spec: ColumnSpec, depth: int | None = None) -> Values:

@@ -13,17 +13,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...engine.blocks.columns import cell_at
+from ...engine.blocks.columns import views
 from ...engine.delivery.delivery import Delivery
 from ...engine.iterators import Iterator
 from ...engine.operators.base import ENDLESS, Operator, UnknownLength
-from ...engine.operators.freedom import with_nulls_of
+from ...engine.operators.freedom import intakes_of, with_nulls_of
 from ...engine.outputs import NumpyOutput, Output, TensorOutput
 from ...engine.planning import questions
 from ...engine.planning.explain import describe_plan
 from ...engine.runtime.draws import ambient_key
 from ...engine.runtime.workers.idle import IdlePools
-from ...schema.column import spec_of
+from ...schema.column import is_or_holds_null, spec_of
 from ...schema.errors import PipelineError, SchemaError
 from ...schema.schema import Schema, schema_of
 from .. import arguments, config
@@ -36,6 +36,7 @@ from . import display
 
 _ROWS_FOR_ESTIMATE = 10
 _ROWS_FOR_PREVIEW = 5
+_ROWS_FOR_NULLABLE = 100
 
 # What is learned by reading is kept here, so that trees stay immutable.
 _epochs: WeakKeyDictionary[Tree, PlainIterator[int]] = WeakKeyDictionary()
@@ -192,18 +193,24 @@ class Reading(Tree):
     def schema(self) -> Schema:
         """The columns, as their source or `validate` declared them.
 
-        Any other column has the type and rank of the first row's cell, and sizes of -1.
+        Any other column has the type and rank of the first row's cell, and sizes of -1. If it is
+        nullable, that is the first cell without a null in 100 rows.
         """
         plan = plan_of(self)
         plan.check()
         specs = dict(plan.root.declared)
         if unknown := [name for name in plan.root.columns if name not in specs]:
-            block = questions.first_rows(plan, 1, config._current())
+            intakes = intakes_of(plan.root)
+            may_be_null = any(name in intakes and intakes[name].nullable for name in unknown)
+            count = _ROWS_FOR_NULLABLE if may_be_null else 1
+            block = questions.first_rows(plan, count, config._current())
             if block is None:
                 raise SchemaError("the dataset is empty, so its type is unknown", column=unknown[0])
             for name in unknown:
-                spec = spec_of(name, cell_at(block.columns[name], 0))
-                specs[name] = with_nulls_of(plan.root, spec)
+                cell = next(
+                    itertools.filterfalse(is_or_holds_null, views(block.columns[name])), None
+                )
+                specs[name] = with_nulls_of(plan.root, spec_of(name, cell))
         return schema_of(specs[name] for name in plan.root.columns)
 
     def get_batch_size(self) -> int:

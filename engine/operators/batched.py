@@ -159,7 +159,7 @@ def _item(cell: Any) -> Any:
     """A cell in a list: text and bytes are Python's own, and a single number is NumPy's."""
     if isinstance(cell, dict):
         return {key: _item(value) for key, value in cell.items()}
-    if cell is not None and value_type(cell) in (dtype.string, dtype.bytes):
+    if isinstance(cell, np.ndarray) and value_type(cell) in (dtype.string, dtype.bytes):
         return cell.tolist()
     return cell[()] if _scalar_type(cell) else export_cell(cell)
 

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
 
 from ....schema import arrays, dtype, ragged
-from ....schema.column import ColumnSpec, mismatch, spec_of
+from ....schema.column import ColumnSpec, is_or_holds_null, mismatch, spec_of
 from ....schema.errors import SchemaError
 from ....schema.ragged import Ragged
 from ...blocks import columns as column_math
 from ...blocks.block import Block
+from ...blocks.cells import Intake
 from ...operators.base import Operator
-from ...operators.freedom import with_nulls_of
+from ...operators.freedom import intakes_of, with_nulls_of
 from ...operators.rowwise import cell_faults
 from .layout import Dims
 
@@ -41,7 +42,10 @@ def typed(blocks: Iterable[Block], source: Operator) -> tuple[list[ColumnSpec], 
         held.append(block)
         nbytes += block.nbytes + len(block)
         for name in [name for name in names if name not in found]:
-            cell = next(filter(_has_values, column_math.views(block.columns[name])), None)
+            cells = column_math.views(block.columns[name])
+            if intakes_of(source).get(name, Intake()).nullable:
+                cells = filterfalse(is_or_holds_null, cells)
+            cell = next(filter(_has_values, cells), None)
             if cell is not None:
                 found[name] = _spec_of(name, cell)
     for name in [name for name in names if name not in found]:

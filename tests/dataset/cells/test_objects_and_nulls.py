@@ -184,6 +184,47 @@ def test_a_misfit_in_a_nullable_column_is_still_a_problem(value):
     assert list(fit_column([None, value, 1], spec)[1]) == [1]
 
 
+@pytest.mark.parametrize(
+    ("shape", "value"),
+    [([], [1, None]), ([3], [1, None]), ([-1], [[1], None]), ([2, 1], [1, None])],
+)
+def test_a_list_with_nulls_must_have_the_columns_shape(shape, value):
+    spec = schema_with(x=("int8", shape, {"nullable": True}))["x"]
+    assert list(fit_column([value], spec)[1]) == [0]
+
+
+def test_a_saved_column_gets_the_type_of_its_first_value_without_nulls(tmp_path):
+    data = generated([None, [1, None], [2]], schema_with(x=("int64", [-1], {"nullable": True})))
+    assert data.map(same).schema == data.schema
+    data.map(same).save(tmp_path / "file")
+    assert rows_of(ds.RecordDataset(tmp_path / "file", shuffle=False)) == rows_of(data)
+
+
+def test_cells_of_mixed_types_are_saved_as_objects_once_declared(tmp_path):
+    data = generated([[1, 2], [1, None]])
+    with pytest.raises(ds.SchemaError, match=r'validate\(\) declares it "object"'):
+        data.save(tmp_path / "file")
+    data.validate(OBJECT).save(tmp_path / "file")
+    assert delivered(ds.RecordDataset(tmp_path / "file", shuffle=False)) == [[1, 2], [1, None]]
+
+
+def test_a_default_that_is_amiss_is_explained(tmp_path):
+    path = written(tmp_path / "file", NULLABLE, [[None]])
+    with pytest.raises(ds.SchemaError, match=r"column 'y'.*no such column.*\['x'\]"):
+        list(ds.RecordDataset(path, defaults={"y": 1}))
+    with pytest.raises(ds.SchemaError, match=r"found 0\.5; a schema can set the type"):
+        list(ds.RecordDataset(path, defaults={"x": 0.5}))
+    assert delivered(ds.RecordDataset(path, schema_with(x="float32"), defaults={"x": 0.5})) == [0.5]
+    for options in (
+        {"nulls": "drop"},
+        {"nulls": None},
+        {"defaults": [1]},
+        {"defaults": {"x": set()}},
+    ):
+        with pytest.raises((TypeError, ValueError), match=f"Argument {next(iter(options))}"):
+            ds.RecordDataset(path, **options)
+
+
 def test_a_batch_of_text_takes_memory_in_proportion_to_its_text():
     short, uneven = ["a", "bcd"] * 64, ["a"] * 127 + ["b" * 100_000]
     first, second = delivered(

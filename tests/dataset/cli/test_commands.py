@@ -14,27 +14,10 @@ import pytest
 from PIL import Image
 
 import feedline.dataset as ds
-from feedline.dataset.cli import main
 from tests.engine.formats.record.samples import GOLDEN, read, rows_of, schema_with, written
 from tests.rows import indexed
 
 DIGITS = GOLDEN.PATH.parents[1] / "digits"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Gives the status, the output (parsed, after --json) and the errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        try:
-            status = main(list(map(str, arguments)))
-        except SystemExit as end:
-            status = end.code
-        output, errors = capsys.readouterr()
-        return status, json.loads(output) if "--json" in arguments else output, errors
-
-    return run
 
 
 def put(name, content):
