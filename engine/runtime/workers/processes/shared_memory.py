@@ -25,6 +25,7 @@ MAPPED_BYTES = 1 << 20
 # A process may hold only 65,530 mappings, and a user may keep every batch.
 _MOST_MAPPINGS = 8192
 _MOST_SEGMENTS = 32
+_MOST_UNFIT_BYTES = 32 << 20
 
 
 def write(pieces: Iterable[bytes | memoryview]) -> int:
@@ -76,17 +77,16 @@ class Segments:
         return os.dup(segment.descriptor)
 
     def _free_segment(self, nbytes: int) -> _Segment:
-        # Sizes are rounded up, so that blocks of about one size share files.
-        size = 1 << (nbytes - 1).bit_length()
         segments = self._segments = [s for s in self._segments if s.memory[0] != Status.SPOILED]
         free = [segment for segment in segments if segment.is_free()]
-        if fitting := [segment for segment in free if segment.size == size]:
-            segments.remove(chosen := fitting[-1])
+        if fitting := [segment for segment in free if segment.fits(nbytes)]:
+            # The one that was used last is the most likely to be in the CPU's cache.
+            segments.remove(chosen := min(reversed(fitting), key=lambda segment: segment.size))
         else:
-            chosen = _Segment(size)
-            # So there are never more files than were in use at once. One that is forgotten while
-            # it is lent stays with its reader.
-            if free or len(segments) >= _MOST_SEGMENTS:
+            # Sizes are rounded up, so that blocks of about one size share files.
+            chosen = _Segment(1 << (nbytes - 1).bit_length())
+            # One that is forgotten while it is lent stays with its reader.
+            if sum(s.size for s in free) > _MOST_UNFIT_BYTES or len(segments) >= _MOST_SEGMENTS:
                 segments.remove((free or segments)[0])
         segments.append(chosen)
         return chosen
@@ -103,19 +103,23 @@ class _Segment:
     def is_free(self) -> bool:
         return self.memory[0] == Status.FREE and self._array() is None
 
+    def fits(self, nbytes: int) -> bool:
+        """It may not be far larger, since a reader keeps all of it."""
+        return nbytes <= self.size <= 4 * nbytes
+
     def as_array(self) -> Array:
         array = np.frombuffer(self.memory, np.uint8, offset=HEADER_BYTES)
         self._array = weakref.ref(array)
         return array
 
     def holds(self, piece: bytes | memoryview) -> bool:
-        """Whether the contents start with `piece`, and are not far larger. A reader keeps all."""
+        """Whether `piece` is the start of the contents, and can be lent as it is."""
         array = self._array()
         return (
             array is not None
             and self.memory[0] == Status.FREE
             and array.ctypes.data == np.frombuffer(piece, np.uint8).ctypes.data
-            and self.size <= 4 * len(piece)
+            and self.fits(len(piece))
         )
 
 
