@@ -73,18 +73,9 @@ def conform(value: Any, spec: ColumnSpec) -> Any:
             return _with_nulls(value, spec)
         if (cell := _plain_numbers(value, spec)) is not None:
             return cell
-        try:
-            cell = _structured(value, spec)
-            cell = ragged.map_values(cell, lambda flat: arrays.cast_exactly(flat, spec.dtype))
-        except (TypeError, ValueError):
-            if not objects.holds_none(value):
-                raise
-            return _with_nulls(value, spec)
+        return _cast(value, spec)
     except (TypeError, ValueError) as error:
         raise SchemaError(str(error), column=spec.name) from None
-    if problem := mismatch(cell, spec):
-        raise problem
-    return cell
 
 
 def with_default(spec: ColumnSpec, default: Any) -> ColumnSpec:
@@ -173,6 +164,19 @@ def _plain_numbers(value: Any, spec: ColumnSpec) -> Values | None:
 def _number_range(kind: DType) -> tuple[type, Any, Any]:
     number, limits = (float, np.finfo(kind)) if kind.kind == "f" else (int, np.iinfo(kind))
     return number, number(limits.min), number(limits.max)
+
+
+def _cast(value: Any, spec: ColumnSpec) -> Any:
+    try:
+        cell = _structured(value, spec)
+        cell = ragged.map_values(cell, lambda flat: arrays.cast_exactly(flat, spec.dtype))
+    except (TypeError, ValueError):
+        if not objects.holds_none(value):
+            raise
+        return _with_nulls(value, spec)
+    if problem := mismatch(cell, spec):
+        raise problem
+    return cell
 
 
 def _with_nulls(value: Any, spec: ColumnSpec) -> Any:

@@ -23,6 +23,8 @@ from ..runtime.draws import RowScope
 from .base import Operator
 from .user_code import Failures, bad_value, user_error, values_by_key
 
+_STRINGS = (dtype.string, dtype.bytes)
+
 
 class Form(Enum):
     """How a function gets a column. It must not depend on which rows share a call."""
@@ -137,17 +139,13 @@ def _argument(column: Column, form: Form) -> Any:
         column = column_math.from_cells(column)
     if form is Form.ARRAY and (flat := column_math.ragged_array(column)) is not None:
         return flat.values.reshape(len(flat), flat.lengths[0], *flat.values.shape[1:]).copy()
-    if isinstance(column, np.ndarray):
-        if value_type(column) in (dtype.string, dtype.bytes):
-            return column.tolist()
-        if column.ndim == 1 and not column.dtype.hasobject:
-            return list(column) if form is Form.LIST else column.copy()
-        return list(cells.export(column))
-    if (nested := column_math.as_ragged(column)) is not None and value_type(
-        nested
-    ).kind not in "SU":
-        return list(cells.export(column))
-    return list(map(_item, column_math.views(column)))
+    if isinstance(column, list):
+        return list(map(_item, column))
+    if value_type(column) in _STRINGS:
+        return column.tolist() if isinstance(column, np.ndarray) else list(map(_item, column))
+    if isinstance(column, np.ndarray) and column.ndim == 1 and not column.dtype.hasobject:
+        return list(column) if form is Form.LIST else column.copy()
+    return list(cells.export(column))
 
 
 def _scalar_type(cell: Any) -> object:
@@ -159,7 +157,7 @@ def _item(cell: Any) -> Any:
     """A cell in a list: text and bytes are Python's own, and a single number is NumPy's."""
     if isinstance(cell, dict):
         return {key: _item(value) for key, value in cell.items()}
-    if isinstance(cell, np.ndarray) and value_type(cell) in (dtype.string, dtype.bytes):
+    if isinstance(cell, np.ndarray) and value_type(cell) in _STRINGS:
         return cell.tolist()
     return cell[()] if _scalar_type(cell) else export_cell(cell)
 
@@ -172,11 +170,8 @@ def _result(batch: Any, name: str, intake: cells.Intake | None, count: int) -> C
         return [
             {key: next(part) for key, part in zip(batch, parts, strict=True)} for _ in range(count)
         ]
-    if (
-        isinstance(batch, str | bytes)
-        or getattr(batch, "shape", None) == ()
-        or not isinstance(batch, Sized)
-    ):
+    is_scalar = isinstance(batch, str | bytes) or getattr(batch, "shape", None) == ()
+    if is_scalar or not isinstance(batch, Sized):
         found = f"a single {type(batch).__name__}"
     elif len(column := column_from(batch, name, intake)) != count:
         found = f"{len(column)}"
