@@ -27,7 +27,7 @@ class Placement:
         if isinstance(device, jax.sharding.NamedSharding):
             first = next(iter(device.spec), None)
             self._by_rows, self._everywhere = (
-                jax.NamedSharding(device.mesh, jax.sharding.PartitionSpec(*spec))
+                jax.sharding.NamedSharding(device.mesh, jax.sharding.PartitionSpec(*spec))
                 for spec in ([first], [])
             )
             axes = first if isinstance(first, tuple) else (first,) * (first is not None)

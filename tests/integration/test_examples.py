@@ -23,7 +23,8 @@ def figures(name, job):
     return [float(figure) for figure in re.findall(rf"{name} ([\d.]+)", job.stdout)]
 
 
-def test_the_manuals_code_runs(tmp_path):
+def test_the_manuals_code_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     page = (EXAMPLES.parent / "docs" / "frameworks.md").read_text()
     blocks = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
     assert blocks
