@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...engine.formats.text.csv import CsvFormat
+from ...engine.formats.csv.format import CsvFormat
 from ...schema import dtype
 from ...schema.errors import import_extra
 from ...schema.options import ColumnOptions, Defaults, Nulls

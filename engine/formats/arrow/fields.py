@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -22,8 +22,9 @@ class Field(NamedTuple):
     path: tuple[str, ...]
     kind: Any
 
-    def of(self, batch: Any) -> Any:
-        return field_of(batch.column(self.path[0]), self.path[1:])
+    def of(self, columns: Mapping[str, Any]) -> Any:
+        """Its array, from those of a table's top-level columns."""
+        return field_of(columns[self.path[0]], self.path[1:])
 
 
 def fields_of(schema: Any, flatten: bool) -> dict[str, Field]:

@@ -133,15 +133,16 @@ def unlisted(array: Any) -> tuple[Any, Array]:
     """The items of lists, and where each list starts and ends among them. A null list is empty."""
     if isinstance(array.type, pa().MapType):
         array = array.view(pa().list_(array.type.field(0)))
-    items = array.flatten()
     if isinstance(array.type, pa().ListType | pa().LargeListType) and len(array):
-        bounds = array.offsets.to_numpy()
-        if bounds[-1] - bounds[0] == len(items):
+        bounds = raw(array, np.dtype("i4" if isinstance(array.type, pa().ListType) else "i8"), 1)
+        nulls = null_positions(array)
+        if not len(nulls) or (bounds[nulls] == bounds[nulls + 1]).all():
+            items = array.values.slice(bounds[0], bounds[-1] - bounds[0])
             return items, np.subtract(bounds, bounds[0], dtype=np.int64)
     sizes = array.value_lengths()
     lengths = raw(sizes, np.dtype(str(sizes.type))).copy() if len(array) else _NONE
     lengths[null_positions(array)] = 0
-    return items, offsets.from_lengths(lengths)
+    return array.flatten(), offsets.from_lengths(lengths)
 
 
 def field_of(array: Any, path: Sequence[str]) -> Any:

@@ -35,8 +35,8 @@ def arrays_of(
         if not footer.int96.isdisjoint(footer.leaves_under([found.path]))
     }
     leaves = footer.leaves_under(found.path for found in times.values())
-    twins = RowGroup(file, footer, number, leaves).batches(size, "us") if times else repeat(None)
-    for batch, twin in zip(group.batches(size), twins, strict=False):
+    twins = RowGroup(file, footer, number, leaves).batches(size, "us") if times else repeat((0, {}))
+    for (count, batch), (_, twin) in zip(group.batches(size), twins, strict=False):
         arrays, faults = [found.of(batch) for found in fields], []
         for n, found in times.items():
             name, kind, coarse = specs[n].name, specs[n].dtype, found.of(twin)
@@ -48,4 +48,4 @@ def arrays_of(
                 faults += [
                     Fault(r, SchemaError(_TOO_FAR, column=name), name) for r in rows.tolist()
                 ]
-        yield batch.num_rows, arrays, faults
+        yield count, arrays, faults

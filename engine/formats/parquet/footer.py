@@ -24,8 +24,11 @@ class Footer:
         reader = open_reader(ExactReads(file), None)
         self.metadata, self.schema = reader.metadata, reader.schema_arrow
         self.fields: dict[str, Field] = fields_of(self.schema, flatten)
-        self._paths: list[list[str]] = reader.column_paths
-        self.leaves = [self.metadata.schema.column(n) for n in range(len(self._paths))]
+        self.leaves = [self.metadata.schema.column(n) for n in range(self.metadata.num_columns)]
+        self._leaves_by_path: dict[tuple[str, ...], list[int]] = {}
+        for number, path in enumerate(reader.column_paths):
+            for depth in range(len(path)):
+                self._leaves_by_path.setdefault(tuple(path[: depth + 1]), []).append(number)
 
     @cached_property
     def int96(self) -> frozenset[int]:
@@ -34,9 +37,7 @@ class Footer:
     def leaves_under(self, paths: Iterable[tuple[str, ...]]) -> list[int]:
         """The leaves to read for the fields at these paths."""
         starts = {path[: self._struct_depth(path)] for path in paths}
-        sizes = set(map(len, starts))
-        found = enumerate(self._paths)
-        return [n for n, path in found if any(tuple(path[:size]) in starts for size in sizes)]
+        return sorted({leaf for start in starts for leaf in self._leaves_by_path.get(start, ())})
 
     def _struct_depth(self, path: tuple[str, ...]) -> int:
         """Writers name the items of lists differently, so lists are read whole."""

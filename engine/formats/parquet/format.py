@@ -137,10 +137,9 @@ class ParquetFormat(Format):
         group = RowGroup(file, footer, number, leaves, plain=True)
         partition = self._partition(file, footer)
         kept, start = [], 0
-        for batch in group.batches(group.batch_rows(), "us"):
-            stored = dict(zip(batch.schema.names, batch.columns, strict=True))
-            kept.append(start + self.filter.rows(stored, batch.num_rows, partition))
-            start += batch.num_rows
+        for count, stored in group.batches(group.batch_rows(), "us"):
+            kept.append(start + self.filter.rows(stored, count, partition))
+            start += count
         rows = np.concatenate(kept)
         return None if len(rows) == start else rows
 

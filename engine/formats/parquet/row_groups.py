@@ -54,7 +54,8 @@ class RowGroup:
         most = _MOST_ROWS_THAT_MAY_REPEAT if self._may_repeat else _MOST_ROWS
         return min(-(-self._rows // max(batches, 1)), most)
 
-    def batches(self, size: int, int96_unit: str = "ns") -> Iterator[Any]:
+    def batches(self, size: int, int96_unit: str = "ns") -> Iterator[tuple[int, dict[str, Any]]]:
+        """The length of each batch, and its top-level columns."""
         stored = sum(chunk.total_compressed_size for chunk in self._chunks.values())
         # Without a buffer, pyarrow reads each column whole, which saves it a copy.
         is_whole = stored <= 2 * RUN_BYTES.get()
@@ -71,9 +72,10 @@ class RowGroup:
                 )
                 batches = reader.iter_batches(size, [self._number], self._leaves, use_threads=False)
                 batch = next(batches, None)
+            names = [] if batch is None else batch.schema.names
             while batch is not None:
                 rows += batch.num_rows
-                yield batch
+                yield batch.num_rows, dict(zip(names, batch.columns, strict=True))
                 batch = next(batches, None)
         if rows != self._rows:
             problem = f"row group {self._number} has {rows} of its {self._rows} rows"

@@ -244,6 +244,15 @@ def test_no_reading_is_guessed_among_several(content, message, tmp_path):
             values(data)
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["sep=;\n" + SEMICOLONS, "sep=,\n" + CLEAN, CLEAN.replace(",", ", ").replace("ë,  ", "ë, ")],
+)
+def test_excels_first_line_and_spaces_after_commas_are_no_data(content, tmp_path):
+    schema = schema_of(id="int32", name="string", score="float32")
+    assert values(dataset(tmp_path, content, schema=schema)) == ROWS
+
+
 def test_stray_quotes_that_merge_rows_warn(tmp_path):
     content = 'n\tsaid\n1\t"Come in.\n2\tRain.\n3\tWe left."\n4\t"two\nlines"\n'
     with pytest.warns(UserWarning, match="line 2 .*quote_char=None"):

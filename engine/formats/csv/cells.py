@@ -23,13 +23,13 @@ from ...blocks.columns import Column
 from ...blocks.fitting import Problems, fit_column
 from ...files import Records
 from ...kernels import lines
-from ..arrow import cells
+from ..arrow import cells as arrow_cells
 from ..arrow.nested import text_array
-from .csv_footer import FOOTER_HINT
-from .lines import fault_at, joined
+from ..text.lines import fault_at, joined
+from .footer import FOOTER_HINT
 
 if TYPE_CHECKING:
-    from .csv import CsvFormat
+    from .format import CsvFormat
 
 arrow = import_extra("pyarrow", "arrow")
 arrow_csv = import_extra("pyarrow.csv", "arrow")
@@ -39,12 +39,12 @@ _TRUE, _FALSE = ["1", "true", "True", "TRUE"], ["0", "false", "False", "FALSE"]
 _INTEGER = re.compile(rb"([+-]?)0*(\d{1,20})(?:\.0*)?")
 _FLOAT = re.compile(rb"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan(\(\w*\))?)", re.I)
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+(e[+-]?\d+)?", re.I)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([., ]\d{3})+([.,]\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,\s]\d{3})+([.,]\d+)?")
 _INFINITY = re.compile(rb"[+-]?inf", re.I)
 
 
 def decode(csv: CsvFormat, records: Records) -> Block:
-    faults = []
+    faults, records = [], without_padding(csv, records)
     if csv.skip_empty_rows is None:
         problem = "every field is empty; pass skip_empty_rows=True to drop such rows, or False"
         empty = np.flatnonzero(csv.filler_rows(records, csv.delimiter)).tolist()
@@ -59,11 +59,26 @@ def decode(csv: CsvFormat, records: Records) -> Block:
     return Block(block.columns, len(records), faults + block.faults)
 
 
+def without_padding(csv: CsvFormat, records: Records) -> Records:
+    """pyarrow has no way to pass over the spaces after delimiters."""
+    if not csv.is_padded:
+        return records
+    delimiter, quote = (re.escape(mark.encode()) for mark in (csv.delimiter, csv.quote or "\n"))
+    pattern = re.compile(rb"(^|%b) *((?:%b[^%b]*%b)*)" % (delimiter, quote, quote, quote))
+    spans = zip(records.starts.tolist(), records.lengths.tolist(), strict=True)
+    bare = [pattern.sub(rb"\1\2", records.data[at : at + size].tobytes()) for at, size in spans]
+    lengths = np.fromiter(map(len, bare), np.int64)
+    data, starts = np.frombuffer(b"".join(bare), np.uint8), lengths.cumsum() - lengths
+    return replace(records, data=data, starts=starts, lengths=lengths)
+
+
 def has_decimal_commas(csv: CsvFormat, records: Records) -> bool:
     """Whether the floats can only be read so: none has a point, and some comma is no thousand's."""
     names = [spec.name for spec in csv.specs if spec.dtype.kind == "f"]
     with suppress(arrow.ArrowInvalid):
-        table = _parse(csv, joined(records), dict.fromkeys(names, arrow.string()))
+        table = _parse(
+            csv, joined(without_padding(csv, records)), dict.fromkeys(names, arrow.string())
+        )
         fields = [field.strip() for name in names for field in table[name].to_pylist()]
         marks = {
             m[1] for f in fields if (m := _DECIMAL.fullmatch(f)) and not _THOUSANDS.fullmatch(f)
@@ -124,7 +139,7 @@ def _if_sound(array: Any, spec: ColumnSpec) -> Column | None:
     """An infinity may be a number that overflowed."""
     if spec.dtype.kind == "f" and compute.any(compute.is_inf(array)).as_py():
         return None
-    column, problems = cells.column(array, spec)
+    column, problems = arrow_cells.column(array, spec)
     return None if problems else column
 
 
@@ -154,7 +169,7 @@ def _convert_column(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> tuple[Column,
     spelling = bytes.maketrans(b",.", b".," if csv.decimal_point == "," else b",.")
     values, problems = [None] * len(raw), {}
     for row, field in enumerate(raw.to_pylist()):
-        if field is not None and spec.dtype.kind in "iufM":
+        if field is not None and spec.dtype.kind in "biufM":
             field = field.strip(b" \t") or None
         try:
             if field is not None:
@@ -172,6 +187,8 @@ def _convert_column(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> tuple[Column,
 def _unconvertible(csv: CsvFormat, field: bytes, spec: ColumnSpec) -> str:
     found = field[:80].decode(errors="replace")
     problem = f"expected {type_name(spec.dtype)}, found {found!r}"
+    if spec.dtype.kind == "M":
+        return f"{problem}; only ISO 8601 times such as 2024-03-01 are read, and others as string"
     if _THOUSANDS.fullmatch(found):
         problem += "; a number with thousands separators must be read as text"
     if (mark := _DECIMAL.fullmatch(found)) and mark[1] != csv.decimal_point:

@@ -10,10 +10,10 @@ import numpy as np
 
 from ...files import Frames
 from ...kernels import lines
-from .lines import first_record, only
+from ..text.lines import first_record, only
 
 if TYPE_CHECKING:
-    from .csv import CsvFormat
+    from .format import CsvFormat
 
 # A quoted field may well hold a line break and a few commas, but hardly ever a tab as well.
 _SUSPECT_DELIMITERS = 4

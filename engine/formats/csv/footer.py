@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ....schema.errors import PipelineError, SchemaError
 from ...files import Frames
-from .lines import first_line, first_record, only
+from ..text.lines import first_line, first_record, only
 
 FOOTER_HINT = "skip_footer leaves out a total or notes at the end"
 

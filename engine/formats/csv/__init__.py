@@ -1,0 +1,1 @@
+"""CSV files. A kernel finds their records, and pyarrow parses the fields."""
