@@ -46,7 +46,7 @@ def with_none(values: list[Any], positions: Array) -> list[Any]:
 
 
 def _python_values(array: Any) -> list[Any]:
-    """Maps are dicts. Nanoseconds, which Python's times cannot hold, are NumPy's."""
+    """Nanoseconds, which Python's times cannot hold, are NumPy's."""
     values: list[Any]
     if isinstance(array.type, pa().BaseExtensionType) and array.type.extension_name in _OWN_VALUES:
         return list(array.to_pylist())
@@ -59,10 +59,7 @@ def _python_values(array: Any) -> list[Any]:
         values = list(map(_python_values(entries).__getitem__, indices.tolist()))
     elif types.is_map(kind):
         items, bounds = unlisted(array)
-        pairs = in_lists(list(zip(*map(_python_values, items.flatten()), strict=True)), bounds)
-        values = list(map(dict, pairs))
-        if sum(map(len, values)) < len(items):
-            raise ValueError("a map has a key twice; flatten=True gives its keys and values")
+        values = in_lists(list(zip(*map(_python_values, items.flatten()), strict=True)), bounds)
     elif is_list(kind):
         items, bounds = unlisted(array)
         values = in_lists(_python_values(items), bounds)

@@ -87,6 +87,9 @@ def footer_of(file: File, flatten: bool) -> Footer:
 
 def open_reader(source: Any, metadata: Any, **options: Any) -> Any:
     parquet = import_extra("pyarrow.parquet", "arrow")
+    if "memory_pool" in parquet.ParquetFile.__init__.__code__.co_varnames:
+        # The default pool hands each freed row group back to the kernel, and faults the next in.
+        options["memory_pool"] = pa().system_memory_pool()
     return parquet.ParquetFile(
         source, metadata=metadata, pre_buffer=False, page_checksum_verification=True, **options
     ).reader

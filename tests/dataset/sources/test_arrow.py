@@ -40,7 +40,7 @@ def kinds(draw, depth=3):
         values = st.lists(values, max_size=3)
     elif form == "map":
         kind = pa.map_(pa.string(), kind)
-        values = st.dictionaries(st.sampled_from("kl"), values, max_size=2)
+        values = st.lists(st.tuples(st.sampled_from("kl"), values), max_size=2)
     elif form == "struct":
         other, others = draw(kinds(depth - 1))
         kind = pa.struct({"a": kind, "b": other})
@@ -77,7 +77,10 @@ def test_nested_values_come_back_from_tables_and_files(tmp_path_factory, data, c
         (pa.DictionaryArray.from_arrays([1, 0, None], ["a", None]), None),
         (pa.array([{"d": decimal.Decimal("1.5"), "t": datetime.time(1)}, None]), None),
         (pa.array([decimal.Decimal("1.50"), None]), ["1.50", None]),
-        (pa.FixedShapeTensorArray.from_numpy_ndarray(np.array([[[1, 0], [0, 1]]])), [[[1, 0], [0, 1]]]),
+        (
+            pa.FixedShapeTensorArray.from_numpy_ndarray(np.array([[[1, 0], [0, 1]]])),
+            [[[1, 0], [0, 1]]],
+        ),
         (
             pa.UnionArray.from_sparse(pa.array([0, 1], "int8"), [pa.array([1, 2]), pa.array("ab")]),
             [1, "b"],
@@ -123,11 +126,11 @@ def test_a_null_names_its_row_and_the_remedies():
     assert rows_of(whole) == table.to_pylist()
 
 
-def test_a_map_with_a_key_twice_is_no_dict():
-    table = pa.table({"m": pa.array([[(1, 2)], [(1, 2), (1, 3)]], pa.map_(pa.int8(), pa.int8()))})
-    rows, error = rows_until_error(ds.from_arrow(table, flatten=False), ds.SchemaError)
-    assert rows == [{"m": {1: 2}}] and "flatten=True" in str(error)
-    assert rows_of(ds.from_arrow(table))[1] == {"m.key": [1, 1], "m.value": [2, 3]}
+def test_a_value_that_python_cannot_hold_fails_only_its_row():
+    days = pa.array([1, 2**31 - 1, 3], pa.date32())
+    data = ds.from_arrow(pa.table({"s": pa.StructArray.from_arrays([days], "d")}), flatten=False)
+    rows, error = rows_until_error(data, ds.SchemaError)
+    assert (rows, error.record) == ([{"s": {"d": datetime.date(1970, 1, 2)}}], 1)
 
 
 def test_bad_arguments_are_named_at_the_call():

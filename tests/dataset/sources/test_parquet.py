@@ -240,13 +240,22 @@ def test_well_compressed_rows_are_not_all_decoded_at_once(read, kind):
         column = pa.chunked_array([masks] * 25)
     data = read({"x": column}, store_schema=False).batch(100)
     ds.config.set_memory_budget(8 << 20)
+    pools = {
+        pool.backend_name: pool for pool in (pa.default_memory_pool(), pa.system_memory_pool())
+    }
+
+    def in_use():
+        return (
+            sum(pool.bytes_allocated() for pool in pools.values())
+            + tracemalloc.get_traced_memory()[0]
+        )
+
     tracemalloc.start()
     try:
-        before = pa.total_allocated_bytes()
-        held = [pa.total_allocated_bytes() + tracemalloc.get_traced_memory()[0] for _ in data]
+        before = in_use()
+        assert max(in_use() for _ in data) - before < 40 << 20
     finally:
         tracemalloc.stop()
-    assert max(held) - before < 40 << 20
 
 
 def test_a_large_row_group_comes_in_several_blocks(read):
