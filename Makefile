@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 KERNELS := $(shell find engine/kernels -name '*.pyx' -o -name '*.h')
 # These frameworks are tested in environments of their own, since MindSpore needs an older NumPy.
 APART := mindspore paddle
@@ -12,7 +12,7 @@ PRINT_DEPENDENCIES := import tomllib; project = tomllib.load(open("pyproject.tom
 .PHONY: demo test test-all $(addprefix test-,$(APART)) lint properties fuzz stress clean
 
 demo: $(VENV)/has-feedline
-	$(BIN)/python examples/digits.py
+	@$(BIN)/python examples/digits.py
 
 test: $(VENV)/has-tests
 	$(BIN)/pytest -q -n auto --ignore tests/integration
@@ -44,14 +44,15 @@ clean:
 	rm -rf $(VENV) $(addprefix $(VENV)-,$(APART)) build dist engine/kernels/*.so
 
 $(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) "pip>=25.1"
+	@$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-feedline: pyproject.toml setup.py $(KERNELS) | $(BIN)/python
-	$(INSTALL) --editable .
-	touch $@
+	@echo "Installing Feedline in $(VENV) and compiling its kernels, which takes about a minute."
+	@$(INSTALL) --editable .
+	@touch $@
 
 $(VENV)/has-tests: $(VENV)/has-feedline
+	$(INSTALL) "pip>=25.1"
 	$(INSTALL) --group test --group lint
 	touch $@
 

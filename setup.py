@@ -1,5 +1,6 @@
 """Maps the three source folders into one namespace and compiles the kernels."""
 
+import warnings
 from pathlib import Path
 
 import numpy
@@ -8,10 +9,13 @@ from setuptools import Extension, find_packages, setup
 
 FOLDERS = ["schema", "engine", "dataset"]
 KERNELS = Path("engine/kernels")
+# Cython's memoryviews are most of a small kernel's code, so they are compiled once, in this module.
+SHARED = "feedline.engine.kernels._shared"
 
-extensions = [
-    Extension(
-        f"feedline.engine.kernels.{source.stem}",
+
+def extension(name: str, source: Path) -> Extension:
+    return Extension(
+        name,
         [str(source)],
         include_dirs=[str(KERNELS), numpy.get_include()],
         depends=[str(header) for header in KERNELS.rglob("*.h")],
@@ -23,14 +27,26 @@ extensions = [
         # Fused multiply-add would make float results depend on the CPU.
         extra_compile_args=["-O3", "-g0", "-ffp-contract=off"],
     )
+
+
+kernels = [
+    extension(f"feedline.engine.kernels.{source.stem}", source)
     for source in sorted(KERNELS.glob("*.pyx"))
 ]
+
+# This note is about folders named like the package, and our one top-level name is no folder here.
+warnings.filterwarnings("ignore", "Editable installation")
 
 setup(
     packages=[f"feedline.{name}" for name in find_packages(include=[f"{f}*" for f in FOLDERS])],
     package_dir={f"feedline.{folder}": folder for folder in FOLDERS},
     package_data={"": ["py.typed", "*.pyi"]},
     include_package_data=False,
-    ext_modules=cythonize(extensions, build_dir="build/cython", language_level=3),
+    ext_modules=cythonize(
+        [*kernels, extension(SHARED, KERNELS / "_shared.c")],
+        build_dir="build/cython",
+        language_level=3,
+        shared_utility_qualified_name=SHARED,
+    ),
     options={"build_ext": {"parallel": True}},
 )
