@@ -9,10 +9,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from ...schema import Ragged, Schema, SchemaError, arrays, offsets
-from ...schema.column import ColumnSpec, conform
-from ...schema.types import Array, DType, to_dtype
-from .arguments import as_count
+from ....schema import Ragged, Schema, SchemaError, arrays, offsets
+from ....schema.column import ColumnSpec, conform
+from ....schema.types import Array, DType, to_dtype
+from ..arguments import as_count
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from ...engine.runtime.workers.pump import Pump, wait_while_wanted
-from ...engine.runtime.workers.threads import ThreadExecutor
-from .. import arguments
-from .arguments import Decorated, Reader, as_bound, as_count, check_reader
+from ....engine.runtime.workers.pump import Pump, wait_while_wanted
+from ....engine.runtime.workers.threads import ThreadExecutor
+from ... import arguments
+from ..arguments import Decorated, Reader, as_bound, as_count, check_reader
 
 # A sample's position, then its result or its error.
 _Outcome = tuple[int, Any, BaseException | None]

@@ -1,9 +1,9 @@
 """Paddle's data providers: typed generators, run once for each file, pooled and batched."""
 
-from .batches import DataBatch
-from .data_provider import DataConfig, DataProvider
-from .declaration import CacheType, provider
-from .slots import (
+from .paddle.provider.batches import DataBatch
+from .paddle.provider.data_provider import DataConfig, DataProvider
+from .paddle.provider.declaration import CacheType, provider
+from .paddle.provider.slots import (
     SequenceType,
     dense_vector,
     dense_vector_sequence,

@@ -4,8 +4,8 @@ A reader is a function of no arguments that returns an iterable; each call is a 
 `Dataset` starts a pass too, so it is a reader, and any reader is a `GeneratorDataset` source.
 """
 
-from ...schema.enforce import EOFException
-from .decorators import (
+from ..schema.enforce import EOFException
+from .paddle.reader.decorators import (
     ComposeNotAligned,
     batch,
     cache,
@@ -15,10 +15,10 @@ from .decorators import (
     map_readers,
     shuffle,
 )
-from .feeder import PyReader, ReaderError, cpu_places, py_reader, read_file
-from .feeds import data
-from .multiprocess import multiprocess_reader
-from .threaded import buffered, xmap_readers
+from .paddle.reader.feeder import PyReader, ReaderError, cpu_places, py_reader, read_file
+from .paddle.reader.feeds import data
+from .paddle.reader.multiprocess import multiprocess_reader
+from .paddle.reader.threaded import buffered, xmap_readers
 
 __all__ = [
     "ComposeNotAligned",

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 
-from ...engine.kernels.grouping import joins
-from ...engine.runtime.workers.pump import Pump
+from ....engine.kernels.grouping import joins
+from ....engine.runtime.workers.pump import Pump
 from .samples import Sample
 from .source import Source
 

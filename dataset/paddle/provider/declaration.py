@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import arguments
-from ..reader.arguments import as_count
+from ... import arguments
+from ..arguments import as_count
 from .samples import checked_types
 from .slots import InputType
 

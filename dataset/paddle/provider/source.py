@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from ...schema import SchemaError
-from ..reader.arguments import as_count
+from ....schema import SchemaError
+from ..arguments import as_count
 from .declaration import CacheType, Options, Provider
 from .samples import Sample, SampleLayout
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...schema import Ragged, SchemaError, Sparse, arrays, dtype, offsets
-from ...schema.column import ColumnSpec
-from ...schema.types import Array
+from ....schema import Ragged, SchemaError, Sparse, arrays, dtype, offsets
+from ....schema.column import ColumnSpec
+from ....schema.types import Array
 from .slots import InputType
 
 

@@ -6,7 +6,7 @@ import enum
 from dataclasses import dataclass
 from typing import Literal
 
-from ..reader.arguments import as_count
+from ..arguments import as_count
 
 _Kind = Literal["dense", "index", "sparse_binary", "sparse_float"]
 

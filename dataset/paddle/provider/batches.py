@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...schema import Ragged, Sparse, offsets, ragged
-from ...schema.types import Array
+from ....schema import Ragged, Sparse, offsets, ragged
+from ....schema.types import Array
 from .samples import Sample
 from .slots import InputType
 

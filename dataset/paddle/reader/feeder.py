@@ -9,10 +9,10 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from ...engine.runtime.workers.pump import Pump
-from ...schema.enforce import EOFException, throw_eof
-from .. import arguments
-from .arguments import Reader, as_count, check_reader
+from ....engine.runtime.workers.pump import Pump
+from ....schema.enforce import EOFException, throw_eof
+from ... import arguments
+from ..arguments import Reader, as_count, check_reader
 from .decorators import batch, map_readers
 from .feeds import Feed, adopt_batch, copy_sample, data, stack_rows
 

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
-from .. import arguments
-from .arguments import Decorated, Reader, as_count, check_reader, check_readers
+from ... import arguments
+from ..arguments import Decorated, Reader, as_count, check_reader, check_readers
 
 _ENDED = object()
 

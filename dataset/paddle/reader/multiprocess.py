@@ -17,13 +17,13 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from ...engine.runtime.workers.processes.channel import Channel
-from ...engine.runtime.workers.processes.child import Child, flush_output
-from ...engine.runtime.workers.pump import Pump, wait_while_wanted
-from ...schema import PipelineError
-from .. import arguments
-from ..tree.reading import skip_epochs
-from .arguments import Decorated, Reader, as_bound, check_readers
+from ....engine.runtime.workers.processes.channel import Channel
+from ....engine.runtime.workers.processes.child import Child, flush_output
+from ....engine.runtime.workers.pump import Pump, wait_while_wanted
+from ....schema import PipelineError
+from ... import arguments
+from ...tree.reading import skip_epochs
+from ..arguments import Decorated, Reader, as_bound, check_readers
 
 _STAGE = "multiprocess_reader"
 _PIPE_BYTES = 4 << 20

@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...engine.runtime.workers.future import Future
-from ...engine.runtime.workers.threads import ThreadExecutor
-from ...schema.schema import schema_of
-from ..reader.arguments import as_count
+from ....engine.runtime.workers.future import Future
+from ....engine.runtime.workers.threads import ThreadExecutor
+from ....schema.schema import schema_of
+from ..arguments import as_count
 from .batches import DataBatch, assemble
 from .declaration import Provider
 from .pool import Pool
@@ -22,7 +22,7 @@ from .samples import Sample
 from .source import Source
 
 if TYPE_CHECKING:
-    from ..tree.dataset import Dataset
+    from ...tree.dataset import Dataset
 
 _Hook = Callable[[int], object] | None
 
@@ -100,7 +100,7 @@ class DataProvider:
         Rows are checked as the provider asks, and come in file order. Shuffling, caching and
         batching are left to the `Dataset`'s own methods, whose results repeat and resume.
         """
-        from ..sources.generator import GeneratorDataset
+        from ...sources.generator import GeneratorDataset
 
         schema = schema_of(self._source.layout.specs)
         # A generator's own `schema=` ignores shapes.

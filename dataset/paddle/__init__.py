@@ -1,0 +1,1 @@
+"""The workings of Paddle's two fronts. Users import `dataset.reader` and `dataset.provider`."""

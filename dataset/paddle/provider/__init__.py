@@ -1,0 +1,1 @@
+"""Data providers, from their declaration to their batches."""

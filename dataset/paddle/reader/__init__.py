@@ -1,0 +1,1 @@
+"""Reader decorators, and the feeder."""
