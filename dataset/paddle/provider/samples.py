@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....schema import Ragged, SchemaError, Sparse, arrays, dtype, offsets
-from ....schema.column import ColumnSpec
-from ....schema.types import Array
+from ....schema import Ragged, SchemaError, Sparse, dtype, offsets
+from ....schema.column import ColumnSpec, conform
+from ....schema.types import Array, DType
 from .slots import InputType
 
 
@@ -62,6 +62,8 @@ class SampleLayout:
                 if value is None:
                     raise ValueError("the value is absent or None")
                 cells.append(_cell(value, slot, check))
+            except SchemaError as error:
+                raise SchemaError(error.args[0], column=name) from None
             except (TypeError, ValueError) as error:
                 raise SchemaError(str(error), column=name) from None
         return tuple(cells)
@@ -86,9 +88,12 @@ def _column_spec(name: str, slot: InputType) -> ColumnSpec:
 
 
 def _cell(value: Any, slot: InputType, check: bool) -> Any:
+    if slot.seq_type == 0 and slot.kind == "index":
+        return _ids(value, (), slot.dim, check)
+    if slot.seq_type == 0 and slot.kind == "dense":
+        return _numbers(_listed(value), dtype.float32, (slot.dim,))
     if slot.seq_type == 0:
-        rows = _rows([value], slot, check)
-        return rows[0] if isinstance(rows, Sparse) else rows[0, ...]
+        return _rows([value], slot, check)[0]
     if slot.seq_type == 1:
         return _rows(_listed(value), slot, check)
     parts = [_listed(part) for part in _listed(value)]
@@ -99,9 +104,9 @@ def _cell(value: Any, slot: InputType, check: bool) -> Any:
 def _rows(steps: Any, slot: InputType, check: bool) -> Any:
     """A new array or sparse matrix, with one row for each step."""
     if slot.kind == "index":
-        return _ids(steps, slot.dim, check)
+        return _ids(steps, (-1,), slot.dim, check)
     if slot.kind == "dense":
-        return _floats([_listed(step) for step in steps], (slot.dim,))
+        return _numbers([_listed(step) for step in steps], dtype.float32, (-1, slot.dim))
     steps = [_listed(step) for step in steps]
     entries = [entry for step in steps for entry in step]
     if slot.kind == "sparse_binary":
@@ -109,8 +114,9 @@ def _rows(steps: Any, slot: InputType, check: bool) -> Any:
     else:
         if not all(isinstance(entry, Sized) and len(entry) == 2 for entry in entries):
             raise ValueError("expected (column, value) pairs")
-        columns, data = [column for column, _ in entries], _floats([v for _, v in entries], ())
-    indices = _ids(columns, slot.dim, check)
+        columns = [column for column, _ in entries]
+        data = _numbers([value for _, value in entries], dtype.float32, (-1,))
+    indices = _ids(columns, (-1,), slot.dim, check)
     _check_range(indices, slot.dim)
     indptr = offsets.from_lengths([len(step) for step in steps])
     if check and any(len(set(columns[a:b])) < b - a for a, b in pairwise(indptr.tolist())):
@@ -118,13 +124,13 @@ def _rows(steps: Any, slot: InputType, check: bool) -> Any:
     return Sparse(data, indices, (len(steps), slot.dim), indptr)
 
 
-def _ids(values: Any, dim: int, check: bool) -> Array:
-    ids = _numbers(values, ())
+def _ids(values: Any, shape: tuple[int, ...], dim: int, check: bool) -> Array:
+    ids = _numbers(values, dtype.int64, shape)
     if check and ids.size:
-        if ids.dtype.kind not in "biu":
-            raise ValueError(f"expected integer ids, found {ids.dtype}")
+        if (kind := np.asarray(values).dtype).kind not in "biu":
+            raise ValueError(f"expected integer ids, found {kind}")
         _check_range(ids, dim)
-    return arrays.cast_exactly(ids, dtype.int64)
+    return ids
 
 
 def _check_range(ids: Array, dim: int) -> None:
@@ -132,16 +138,8 @@ def _check_range(ids: Array, dim: int) -> None:
         raise ValueError(f"expected ids from 0 to {dim - 1}, found {ids[outside][0]}")
 
 
-def _floats(values: Any, step_shape: tuple[int, ...]) -> Array:
-    return arrays.cast_exactly(_numbers(values, step_shape), dtype.float32)
-
-
-def _numbers(values: Any, step_shape: tuple[int, ...]) -> Array:
-    if not len(values):
-        return np.zeros((0, *step_shape))
-    array = arrays.as_array(values)
-    if array.shape[1:] != step_shape:
-        raise ValueError(f"expected steps of shape {step_shape}, found {array.shape[1:]}")
+def _numbers(values: Any, kind: DType, shape: tuple[int, ...]) -> Array:
+    array: Array = conform(values, ColumnSpec("", kind, shape))
     return array if isinstance(values, list) else array.copy()
 
 

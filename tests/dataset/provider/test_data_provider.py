@@ -247,7 +247,7 @@ def test_a_batch_prepared_ahead_follows_a_change_of_size():
 
 
 BAD = [
-    (dp.dense_vector(2), np.ones(2), [1.0], r"shape \(2,\), found \(1,\)", False),
+    (dp.dense_vector(2), np.ones(2), [1.0], r"shape \[2\], found .* \[1\]", False),
     (dp.dense_vector(1), [1], ["a"], "float32, found string", False),
     (dp.integer_value(5), np.int8(4), None, "None", False),
     (dp.integer_value(5), 4, 1.5, "found (1.5|float64)", False),
