@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 _MOST_DEFAULT_WORKERS = 8
@@ -38,18 +40,39 @@ class Settings:
 
 
 def available_cpus() -> int:
-    """The CPUs that this process may use, by its affinity and its container's quota."""
+    """The CPUs that this process may use, by its affinity and its control group's quota."""
     affinity = getattr(os, "sched_getaffinity", None)
     cpus = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return min(cpus, quota_in_cpus(Path("/sys/fs/cgroup")) or cpus)
+    return min(cpus, _own_quota() or cpus)
 
 
-def quota_in_cpus(cgroup: Path) -> int | None:
-    version_2, version_1 = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]
-    for files in (version_2, version_1):
-        try:
-            quota, period = " ".join((cgroup / name).read_text() for name in files).split()
-        except OSError:
+@cache
+def _own_quota() -> int | None:
+    return min(quotas_in_cpus(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")), default=None)
+
+
+def quotas_in_cpus(membership: Path, mount: Path) -> Iterator[int]:
+    """The quotas of the process's own group and of each group above it, all of which bind it.
+
+    A container may see its own group at the top of the mount, which is why folders may be absent.
+    """
+    for line in _text(membership).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers:
+            top, files = mount, ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            top, files = mount / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
             continue
-        return math.ceil(int(quota) / int(period)) if quota.isdigit() else None
-    return None
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            words = " ".join(_text(top / folder / name) for name in files).split()
+            if words and words[0].isdigit():  # No limit is spelled "max" or -1.
+                yield math.ceil(int(words[0]) / int(words[1]))
+
+
+def _text(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""

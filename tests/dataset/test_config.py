@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from feedline.dataset import config
-from feedline.engine.runtime.settings import quota_in_cpus
+from feedline.engine.runtime.settings import quotas_in_cpus
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,28 @@ def test_a_bad_file_is_named_and_changes_nothing(tmp_path, text):
     assert config.get_prefetch_size() == 16
 
 
-@pytest.mark.parametrize(("limit", "cpus"), [("150000 100000", 2), ("max 100000", None)])
-def test_a_containers_quota(tmp_path, limit, cpus):
-    (tmp_path / "cpu.max").write_text(limit)
-    assert quota_in_cpus(tmp_path) == cpus
+@pytest.mark.parametrize(
+    ("membership", "files", "quotas"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, [2]),
+        ("0::/", {"cpu.max": "max 100000"}, []),
+        (
+            "0::/job/step",
+            {"job/step/cpu.max": "8 1", "job/cpu.max": "3 1", "b/cpu.max": "1 1"},
+            [8, 3],
+        ),
+        ("0::/docker/1a2b", {"cpu.max": "4 1"}, [4]),
+        (
+            "3:cpuset:/b\n2:cpu,cpuacct:/a\n0::/",
+            {"cpu/a/cpu.cfs_quota_us": "50", "cpu/a/cpu.cfs_period_us": "100"},
+            [1],
+        ),
+        ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, []),
+    ],
+)
+def test_the_quotas_of_our_own_control_group(tmp_path, membership, files, quotas):
+    for name, text in {"cgroup": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert list(quotas_in_cpus(tmp_path / "cgroup", tmp_path)) == quotas
+    assert list(quotas_in_cpus(tmp_path / "absent", tmp_path)) == []
