@@ -51,6 +51,23 @@ def test_every_batch_can_be_kept_with_little_shared_memory_and_few_descriptors(t
     assert output_of(tmp_path, script, launcher=launcher) == "100 MB kept; 0 shared"
 
 
+def test_huge_batches_can_be_kept_with_few_descriptors(tmp_path):
+    script = """
+        import resource
+        import numpy as np
+        import feedline.dataset as ds
+
+        resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
+        ds.config.set_memory_budget(64 << 20)
+        data = ds.NumpySlicesDataset(np.arange(60), ["x"], shuffle=False).map(
+            lambda x: np.full(1 << 18, x), num_parallel_workers=2, python_multiprocessing=True
+        )
+        kept = [x for (x,) in data.batch(1).with_output("numpy")]
+        print([batch.mean() for batch in kept] == list(range(60)))
+    """
+    assert output_of(tmp_path, script) == "True"
+
+
 def test_thousands_of_files_on_one_cpu_with_few_descriptors(tmp_path):
     for number in range(2000):
         (tmp_path / f"{number}.txt").write_text(f"{number}\n")

@@ -59,6 +59,8 @@ class Segments:
     def __init__(self) -> None:
         self._segments: list[_Segment] = []  # in the order of their last use
         self._owner = threading.get_native_id()
+        # Each takes two descriptors, and user code needs most of those.
+        self._most = min(_MOST_SEGMENTS, os.sysconf("SC_OPEN_MAX") // 8)
 
     def allocate(self, nbytes: int) -> Array:
         """Room for a column, which `lend` can then send without a copy."""
@@ -86,7 +88,7 @@ class Segments:
             # Sizes are rounded up, so that blocks of about one size share files.
             chosen = _Segment(1 << (nbytes - 1).bit_length())
             # One that is forgotten while it is lent stays with its reader.
-            if sum(s.size for s in free) > _MOST_UNFIT_BYTES or len(segments) >= _MOST_SEGMENTS:
+            if sum(s.size for s in free) > _MOST_UNFIT_BYTES or len(segments) >= self._most:
                 segments.remove((free or segments)[0])
         segments.append(chosen)
         return chosen
