@@ -98,13 +98,10 @@ class Runtime:
 
     def keep_pools(self) -> None:
         """After a loop has run to its end, leave its worker processes for the dataset's next."""
-        with self._lock:
-            keys = [k for k in self._resources if type(k) is Placement and k.kind == "processes"]
-            if self._idle_pools is None or self.closed:
-                return
-            pools = {key.workers: self._resources.pop(key) for key in keys}
-        for workers, pool in pools.items():
-            self._idle_pools.keep(workers, pool)
+        for key, pool in self._resources.copy().items():
+            if self._idle_pools and isinstance(key, Placement) and key.kind == "processes":
+                self._idle_pools.keep(key.workers, pool)
+                self._resources.pop(key, None)
 
     def executor(self, stage: Stage, in_background: bool) -> Executor:
         key = (stage.name, stage.place, in_background)

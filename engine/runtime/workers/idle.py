@@ -28,11 +28,13 @@ class IdlePools:
             self.close()
 
     def take(self, workers: int) -> ProcessExecutor | None:
-        pool = self._pools.pop(workers, None)
-        if pool is None or pool.resume():
-            return pool
-        pool.close()
-        return None
+        pool, is_ready = self._pools.pop(workers, None), False
+        try:
+            is_ready = pool is not None and pool.resume()
+        finally:
+            if pool and not is_ready:
+                pool.close()
+        return pool if is_ready else None
 
     def close(self) -> None:
         for workers in list(self._pools):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import gc
 import os
 import selectors
 import socket
@@ -17,6 +18,8 @@ from .channel import Channel, SharedQueue
 from .child import flush_output
 from .message import Message
 from .shared_memory import Segments
+
+_MOST_UNCOLLECTED_BYTES = 16 << 20
 
 
 class Report(enum.IntEnum):
@@ -50,12 +53,18 @@ class _Worker:
     def __init__(self, channel: Channel, residents: dict[int, Resident]) -> None:
         self._channel = channel
         self._residents = residents
+        self._uncollected_bytes = 0
         self._segments = Segments()
         ALLOCATOR.set(self._segments.allocate)
 
     def forget(self, keys: list[int]) -> None:
         for key in keys:
             self._residents.pop(key, None)
+        # Every loop sends its functions anew, and the old ones may be in cycles with large arrays.
+        # Collecting takes too long to do for less.
+        if self._uncollected_bytes > _MOST_UNCOLLECTED_BYTES and not self._residents:
+            gc.collect()
+            self._uncollected_bytes = 0
 
     def run(self, number: int, message: Message) -> None:
         try:
@@ -78,6 +87,8 @@ class _Worker:
             while keys := self._channel.receive():
                 self.forget(keys)
             with self._channel.receive_message() as message:
-                self._residents[key] = load_resident(message.share())
+                pickled = message.share()
+            self._uncollected_bytes += sum(map(len, pickled.buffers))
+            self._residents[key] = load_resident(pickled)
             scramble_global_generators()
         return self._residents[key]

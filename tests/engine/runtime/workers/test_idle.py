@@ -50,6 +50,18 @@ def test_a_break_and_the_end_of_an_iterator_leave_nothing():
         values(data.create_tuple_iterator(num_epochs=1))
 
 
+def test_the_arrays_of_earlier_loops_do_not_pile_up_in_a_worker():
+    def shared_arrays(x):
+        cycle[0][0] = 1
+        maps = psutil.Process().memory_maps(grouped=False)
+        return sum("memfd:" in mapping.path and mapping.size > 2**24 for mapping in maps)
+
+    cycle = [np.zeros(17 << 20, np.uint8)]
+    cycle.append(cycle)
+    data = mapped(shared_arrays)
+    assert [values(data) for _ in range(3)] == [{1}] * 3
+
+
 def test_workers_wait_only_so_long(monkeypatch):
     monkeypatch.setattr(idle, "IDLE_SECONDS", 0.05)
     data = mapped()
