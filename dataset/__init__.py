@@ -28,7 +28,13 @@ if TYPE_CHECKING:
     from .sources.csv import CSVDataset
     from .sources.files import Shuffle
     from .sources.generator import GeneratorDataset
-    from .sources.images import Cifar10Dataset, Cifar100Dataset, ImageFolderDataset, MnistDataset
+    from .sources.images import (
+        Cifar10Dataset,
+        Cifar100Dataset,
+        CocoDataset,
+        ImageFolderDataset,
+        MnistDataset,
+    )
     from .sources.mindrecord import MindDataset
     from .sources.padded import PaddedDataset
     from .sources.parquet import ParquetDataset
@@ -46,6 +52,7 @@ _HOMES = {
     "CSVDataset": "sources.csv",
     "Cifar10Dataset": "sources.images",
     "Cifar100Dataset": "sources.images",
+    "CocoDataset": "sources.images",
     "DatasetCache": "nodes.cache",
     "DistributedSampler": "samplers",
     "GeneratorDataset": "sources.generator",
@@ -78,6 +85,7 @@ __all__ = [
     "CSVDataset",
     "Cifar10Dataset",
     "Cifar100Dataset",
+    "CocoDataset",
     "CorruptRecordError",
     "Dataset",
     "DatasetCache",

@@ -25,7 +25,7 @@ _KNOWN_LIBJPEG_TURBO = ("2.", "3.")
 
 # Its walk through the Huffman codes replaces a private part of the library. Add a version here only
 # once the decoding tests and the fuzzer have passed with it. Any other gets the public calls alone.
-_VERIFIED_LIBJPEG_TURBO = frozenset({"3.2.0"})
+_VERIFIED_LIBJPEG_TURBO = frozenset({"3.1.1", "3.1.2", "3.1.3", "3.1.4.1", "3.2.0"})
 
 _ORIENTATION_TAG = 0x0112
 

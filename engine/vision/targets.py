@@ -30,7 +30,8 @@ class Boxes(NamedTuple):
         if not is_sound.all():
             raise ValueError(
                 f"The box {edges[is_sound.argmin()].tolist()} is not (left, top, right, bottom). "
-                "If it ends with a width and a height, add its left and top to those first."
+                "If it ends with a width and a height, add its left and top to those first, or "
+                'give CocoDataset targets=["boxes"].'
             )
         return cls(owners_of(cells), edges)
 

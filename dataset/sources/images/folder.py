@@ -10,6 +10,7 @@ import numpy as np
 
 from ....engine.formats.images.folder import SPECS, ImageFolder, LabelledFiles, files_by_class
 from ....engine.operators.map import Map, Step
+from ....engine.operators.transform import Transform
 from ....engine.runtime.task import Workers
 from ... import arguments
 from ...nodes.node import Node
@@ -59,7 +60,7 @@ class ImageFolderDataset(Dataset):
             if not endings or file.name.endswith(endings)
         ]
         labels = np.array([label for _, label in rows], np.int32)
-        contents = LabelledFiles([file for file, _ in rows], labels)
+        contents = LabelledFiles([file for file, _ in rows], {"label": labels})
         wanted = f"file that ends in one of {list(endings)}" if endings else "file"
         absence = f"no class in {folder!r} has a {wanted}; each class is a subfolder of images"
         node = sampled.node(
@@ -68,7 +69,7 @@ class ImageFolderDataset(Dataset):
             contents.digest,
             labels=lambda: labels,
         )
-        super().__init__(_decoding(node) if decodes else node)
+        super().__init__(then_applying(node, Decode(), "image", "decode") if decodes else node)
 
     def num_classes(self) -> int:
         """How many subfolders are read, empty ones included."""
@@ -79,13 +80,13 @@ class ImageFolderDataset(Dataset):
         return dict(self._class_indexing)
 
 
-def _decoding(node: Node) -> Node:
-    """Decoding goes after sampling, where it can fuse with a `map` that follows."""
-    steps, image = (Step(Decode(), ()),), ("image",)
+def then_applying(node: Node, transform: Transform, column: str, name: str) -> Node:
+    """A source's own step goes after sampling, where it can fuse with a `map` that follows."""
+    steps, columns = (Step(transform, ()),), (column,)
     return replace(
         node,
         lower=lambda site: Map(
-            f"{site.name} decode", (node.lower(site),), steps, image, image, Workers()
+            f"{site.name} {name}", (node.lower(site),), steps, columns, columns, Workers()
         ),
     )
 
