@@ -12,34 +12,23 @@ import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from .....schema.errors import PipelineError, as_pipeline_error
 from ..base import Job, Resident, Result
 from ..future import Future
-from ..resident_cache import ResidentCache
-from ..residents import pickle_job, pickle_resident
+from ..residents import pickle_job
 from ..threads import join_or_abandon
-from .child import Child
+from .crew import Crew, Member
 from .inheritance import Inheritance
 from .job_queue import JobQueue, Task
-from .message import Message
-from .worker import Report, serve
+from .worker import Report
 
 START_METHODS = ("spawn", "forkserver", "fork")
 
 _DEATHS_PER_JOB = 3
 _QUEUED_PER_WORKER = 4
 _PATROL_SECONDS = 0.25
-
-
-@dataclass(eq=False)
-class _Worker:
-    child: Child
-    residents: set[int] = field(default_factory=set)
-    number: int | None = None  # of the job that it has
 
 
 class ProcessExecutor:
@@ -60,8 +49,7 @@ class ProcessExecutor:
         self._owner = os.getpid()
         # Reentrant, because futures' callbacks and the garbage collector run while it is held.
         self._lock = threading.RLock()
-        self._residents = ResidentCache(_pack)
-        self._workers: list[_Worker] = []
+        self._crew = Crew(fork=self._fork)
         self._idle_deaths = 0
         self._supervisor: threading.Thread | None = None
         self._closed = False
@@ -76,7 +64,7 @@ class ProcessExecutor:
         if self._fork and not self._supervisor and os.getpid() == self._owner:
             with self._lock, suppress(OSError, RuntimeError):  # `submit` will meet it too.
                 for resident in residents:
-                    self._residents.key_of(resident)
+                    self._crew.residents.key_of(resident)
                 if not (self._closed or self._supervisor):
                     self._start()
 
@@ -98,8 +86,7 @@ class ProcessExecutor:
         if os.getpid() != self._owner:
             return
         self._closed = True
-        for worker in list(self._workers):
-            worker.child.kill()
+        self._crew.kill()
         if self._supervisor:
             self._wake()
             join_or_abandon([self._supervisor])
@@ -114,9 +101,9 @@ class ProcessExecutor:
         with self._lock:
             if self._closed or self._failure or not self._jobs.is_empty():
                 return False
-            if any(worker.number is not None for worker in self._workers):
+            if any(worker.number is not None for worker in self._crew.members):
                 return False
-            self._forget_residents(everything=True)
+            self._crew.forget_residents(everything=True)
             self._inheritance.note_imports()
             self._rests_until = time.monotonic() + seconds
             return True
@@ -132,12 +119,12 @@ class ProcessExecutor:
     def _accept(self, job: Job[Any], future: Future[Any]) -> None:
         if self._failure:
             raise self._failure
-        pickled, keys = pickle_job(job, self._residents.key_of)
+        pickled, keys = pickle_job(job, self._crew.residents.key_of)
         if not self._supervisor:
             self._start()
         if not self._fork:
             for key in keys:
-                self._residents.packed(key)
+                self._crew.residents.packed(key)
         future.add_done_callback(self._withdraw_if_cancelled)
         self._jobs.add(Task(job, pickled, future))
         self._jobs.offer()
@@ -147,8 +134,7 @@ class ProcessExecutor:
         self._jobs = JobQueue(_QUEUED_PER_WORKER * self.workers)
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
-        self._selector = selectors.PollSelector()
-        self._selector.register(self._alarm, selectors.EVENT_READ)
+        self._crew.selector.register(self._alarm, selectors.EVENT_READ)
         try:
             for _ in range(self.workers):
                 self._hire()
@@ -162,16 +148,7 @@ class ProcessExecutor:
         self._supervisor = supervisor
 
     def _hire(self) -> None:
-        queue = self._jobs.exit.fileno()
-        inherited = self._residents.living() if self._fork else {}
-        child = Child(partial(serve, queue, inherited), fork=self._fork, share=[queue])
-        worker = _Worker(child, set(inherited))
-        self._workers.append(worker)
-        self._selector.register(child.channel, selectors.EVENT_READ, worker)
-
-    def _dismiss(self, worker: _Worker) -> None:
-        self._selector.unregister(worker.child.channel)
-        self._workers.remove(worker)
+        self._crew.hire(self._jobs.exit.fileno())
 
     def _wake(self) -> None:
         with suppress(OSError):
@@ -188,7 +165,7 @@ class ProcessExecutor:
         next_patrol = 0.0
         try:
             while not self._closed:
-                for key, _ in self._selector.select(_PATROL_SECONDS):
+                for key, _ in self._crew.selector.select(_PATROL_SECONDS):
                     if key.data:
                         self._listen(key.data)
                     else:
@@ -196,10 +173,10 @@ class ProcessExecutor:
                 with self._lock:
                     if time.monotonic() >= self._rests_until:
                         self._closed = True
-                    self._forget_residents()
+                    self._crew.forget_residents()
                     self._jobs.offer()
                     if time.monotonic() >= next_patrol:
-                        self._patrol()
+                        self._crew.patrol()
                         next_patrol = time.monotonic() + _PATROL_SECONDS
         except Exception as error:
             self._failure = error
@@ -207,7 +184,7 @@ class ProcessExecutor:
             with self._lock:
                 self._tidy()
 
-    def _listen(self, worker: _Worker) -> None:
+    def _listen(self, worker: Member) -> None:
         try:
             message = worker.child.channel.receive_message()
         except EOFError:
@@ -235,43 +212,23 @@ class ProcessExecutor:
                 else:
                     self._jobs.finish(number, error=detail)
 
-    def _send_resident(self, worker: _Worker, number: int, key: int) -> None:
+    def _send_resident(self, worker: Member, number: int, key: int) -> None:
         try:
-            message = self._residents.packed(key)
+            self._crew.send_resident(worker, key)
         except (PipelineError, KeyError):
             # It is younger than this fork and cannot be pickled, or its job was given up.
-            self._dismiss(worker)
+            self._crew.dismiss(worker)
             worker.child.stop()
             self._jobs.put_back(number)
             self._hire()
-            return
-        worker.residents.add(key)
-        with suppress(EOFError):
-            worker.child.channel.send([])
-            worker.child.channel.send_message(message)
 
-    def _forget_residents(self, *, everything: bool = False) -> None:
-        dead = self._residents.sweep(everything=everything)
-        for message in filter(None, dead.values()):
-            message.close()
-        for worker in self._workers if dead else ():
-            if keys := worker.residents.intersection(dead):
-                worker.residents -= keys
-                with suppress(EOFError):
-                    worker.child.channel.send(list(keys))
-
-    def _patrol(self) -> None:
-        for worker in self._workers:
-            if worker.child.has_ended():
-                worker.child.kill()  # what it started, which may be holding its channel open
-
-    def _replace(self, worker: _Worker) -> None:
+    def _replace(self, worker: Member) -> None:
         with self._lock:
             # Nothing is lost with a resting pool, so the next loop just starts a new one.
             if self._closed or self._rests_until < math.inf:
                 self._closed = True
                 return
-        self._dismiss(worker)
+        self._crew.dismiss(worker)
         death = f"worker process {worker.child.pid} {worker.child.fate()}"
         with self._lock:
             if worker.number in self._jobs.tasks:
@@ -297,17 +254,9 @@ class ProcessExecutor:
         self._jobs.finish(number, error=PipelineError(message, stage=task.job.name))
 
     def _tidy(self) -> None:
-        for worker in self._workers:
-            worker.child.kill()
-        while self._workers:
-            self._workers.pop().child.stop()
+        self._crew.stop()
         for number, task in list(self._jobs.tasks.items()):
             error = self._failure or RuntimeError("the iterator was released")
             self._jobs.finish(number, error=as_pipeline_error(error, task.job.name))
-        self._forget_residents(everything=True)
-        for resource in (self._jobs, self._selector, self._alarm, self._bell):
+        for resource in (self._jobs, self._alarm, self._bell):
             resource.close()
-
-
-def _pack(resident: Resident) -> Message:
-    return Message.pack(pickle_resident(resident, can_fork=True))
