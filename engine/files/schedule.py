@@ -20,7 +20,7 @@ from .segments import Stretch, stretches
 from .shard import scan_threads, shuffled
 
 # An open part holds its current run, those read ahead, and the format's own buffers.
-_RUNS_IN_SLOT = 8
+_RUNS_IN_SLOT = 5
 _LEAST_RUN_BYTES = 1 << 16
 _MOST_RUN_BYTES = 1 << 24
 _LEAST_REMOTE_EARLY = 4
@@ -81,7 +81,9 @@ class Schedule:
     def open(self, group: int, number: int, row: int) -> Slot:
         for old in [old for old in self._groups if old < group]:
             del self._groups[old]
-        return self._early.pop((group, number), None) or self._start(group, number, row)
+        slot = self._early.pop((group, number), None) or self._start(group, number, row)
+        self._open.add(slot)
+        return slot
 
     def open_early(self, group: int, number: int) -> None:
         """Start on the stretches from this one on. A failure waits until its file is needed."""
@@ -109,8 +111,7 @@ class Schedule:
         runs = _sized_runs(self._source, stretch, context, self._open, self._width)
         rows, name = self._turn % ENDLESS, f"{self._source.name} (reading)"
         ahead = ReadAhead(runs, context, name, rows=rows, threads=threads)
-        self._open.add(slot := Slot(ahead, (group, number, stretch.start)))
-        return slot
+        return Slot(ahead, (group, number, stretch.start))
 
     def _stretches(self, group: int) -> list[Stretch]:
         if group not in self._groups:
