@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,48 +14,67 @@ from ...schema.ragged import Ragged
 from ...schema.types import Array
 from ..kernels.gathering import gather_rows, gather_spans
 from . import columns as column_math
-from .block import Block, Origin
+from .block import Block
 from .columns import Column
+
+
+class Excerpt(Block):
+    """`whole.slice(start, stop)`, whose columns are cut only if someone looks at them.
+
+    `gather` never does, so a wide block costs no more to hand out in pieces than a narrow one.
+    """
+
+    def __init__(self, whole: Block, start: int, stop: int, row_bytes: float) -> None:
+        rest = Block({}, len(whole), whole.faults, whole.origin).slice(start, stop)
+        self.length, self.faults, self.origin = rest.length, rest.faults, rest.origin
+        self.whole, self.start, self._row_bytes = whole, start, row_bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Block, (self.columns, self.length, self.faults, self.origin)
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:  # type: ignore[override]
+        return self.whole.slice(self.start, self.start + self.length).columns
+
+    @property
+    def nbytes(self) -> int:
+        return int(self._row_bytes * self.length)
 
 
 def gather(blocks: Sequence[Block], positions: Array) -> Block:
     """The rows of `Block.concat(blocks).take(positions)`."""
-    lengths = np.array([len(block) for block in blocks], np.int64)
+    wholes = [block.whole if isinstance(block, Excerpt) else block for block in blocks]
+    starts = np.array([block.start if isinstance(block, Excerpt) else 0 for block in blocks])
+    lengths = np.array([len(block) for block in blocks])
     bounds = offsets.from_lengths(lengths)
     if 2 * len(positions) >= bounds[-1]:
         which = np.arange(len(blocks)).repeat(lengths).take(positions)
     else:
         which = bounds.searchsorted(positions, "right") - 1
-    rows = positions - bounds.take(which)
+    rows = positions + (starts - bounds[:-1]).take(which)
 
-    names = list(blocks[0].columns)
-    parts = [[block.columns[name] for block in blocks] for name in names]
-    origins = [block.origin for block in blocks if block.origin is not None]
-    *plain, records = gather_rows([*parts, [o.records for o in origins]], lengths, which, rows)
+    names = list(wholes[0].columns)
+    parts = [[whole.columns[name] for whole in wholes] for name in names]
+    plain = gather_rows(parts, starts, starts + lengths, which, rows)
     columns = {
-        name: _column(part, positions, which, rows) if column is None else column
+        name: _column(part, which, rows) if column is None else column
         for name, part, column in zip(names, parts, plain, strict=True)
     }
-    is_of_single_files = records is not None and not any(o.paths.strides[0] for o in origins)
-    if any(block.faults for block in blocks) or (origins and not is_of_single_files):
-        bare = [Block({}, len(block), block.faults, block.origin) for block in blocks]
-        rest = Block.concat(bare).take(positions)
-        return Block(columns, len(positions), rest.faults, rest.origin)
-    if records is None:
-        return Block(columns, len(positions))
-    paths = np.array([origin.paths[0] for origin in origins], object).take(which)
-    return Block(columns, len(positions), (), Origin(paths, records))
+    rest = Block.concat([Block({}, len(b), b.faults, b.origin) for b in blocks]).take(positions)
+    return Block(columns, len(positions), rest.faults, rest.origin)
 
 
-def _column(parts: list[Column], positions: Array, which: Array, rows: Array) -> Column:
-    if all(isinstance(part, np.ndarray) and part.dtype.hasobject for part in parts):
-        return column_math.take(column_math.concat(parts), positions)
+def _column(parts: list[Column], which: Array, rows: Array) -> Column:
+    """Row `rows[i]` of `parts[which[i]]`, for a column that is not plain arrays of one shape."""
     sequences = [p for p in map(column_math.as_ragged, parts) if isinstance(p, Ragged)]
     if len(sequences) == len(parts):
         values, bounds = [p.values for p in sequences], [p.offsets for p in sequences]
         if found := gather_spans(values, bounds, which, rows):
             return ragged.trusted(*found)
-    order = np.argsort(which, kind="stable")
+    # NumPy sorts small integers by counting.
+    order = np.argsort(which.astype(np.min_scalar_type(len(parts))), kind="stable")
     runs = enumerate(pairwise(offsets.from_lengths(np.bincount(which)).tolist()))
     taken = [column_math.take(parts[n], rows[order[a:b]]) for n, (a, b) in runs if a < b]
-    return column_math.take(column_math.concat(taken), np.argsort(order))
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return column_math.take(column_math.concat(taken), places)

@@ -8,6 +8,8 @@ from contextlib import suppress
 from weakref import WeakSet
 
 from ...schema.errors import PipelineError
+from ..blocks.block import Block
+from ..blocks.gathering import Excerpt
 from ..kernels import hashing
 from ..operators.base import ENDLESS
 from ..runtime.context import PassContext
@@ -38,14 +40,19 @@ class Slot:
         self._runs = runs
         self._run: Rows | None = None
         self._used = 0
+        self._row_bytes = 0.0
 
     def pull(self, most: int) -> Rows | None:
         if (run := self._run or next(self._runs, None)) is None:
             return None
+        if not self._used:
+            self._row_bytes = run.nbytes / len(run)
         start, stop = self._used, min(self._used + most, len(run))
         self._run, self._used = (run, stop) if stop < len(run) else (None, 0)
         group, number, row = self.place
         self.place = group, number, row + stop - start
+        if isinstance(run, Block) and stop - start < len(run):
+            return Excerpt(run, start, stop, self._row_bytes)
         return run.slice(start, stop)
 
 

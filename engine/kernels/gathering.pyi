@@ -3,9 +3,9 @@ from typing import Any
 from ...schema.types import Array
 
 def gather_rows(
-    columns: list[list[Any]], lengths: Array, which: Array, rows: Array
+    columns: list[list[Any]], starts: Array, stops: Array, which: Array, rows: Array
 ) -> list[Array | None]:
-    """For each column, row `rows[i]` of its part `which[i]`. Part `p` has `lengths[p]` rows.
+    """For each column, row `rows[i]` of its part `which[i]`, between that part's start and stop.
 
     A column gives None unless its parts are contiguous arrays of plain data, and alike.
     """

@@ -13,9 +13,8 @@ cdef extern from *:
     void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
 
 cdef enum:
-    CACHE_LINE = 64
-    # Up to this size, a column is brought into the cache in order before it is read at random.
-    MOST_PREFETCHED = 1 << 19
+    # Up to this many scalars are copied in order into the CPU's cache, and then read at random.
+    MOST_STAGED_ROWS = 1 << 17
 
 ctypedef fused Item:
     uint8_t
@@ -53,27 +52,39 @@ cdef Py_ssize_t row_bytes(cnp.ndarray array):
 
 
 cdef void copy_items(
-    Item *out, const size_t *sources, const int64_t *which, const int64_t *rows, Py_ssize_t count
+    Item *out, const Item *items, const uint32_t *places, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
-        memcpy(out + i, <const char *>sources[which[i]] + rows[i] * sizeof(Item), sizeof(Item))
+        out[i] = items[places[i]]
 
 
 def gather_rows(
-    list columns, const int64_t[::1] lengths, const int64_t[::1] which, const int64_t[::1] rows
+    list columns,
+    const int64_t[::1] starts,
+    const int64_t[::1] stops,
+    const int64_t[::1] which,
+    const int64_t[::1] rows,
 ):
-    cdef Py_ssize_t count = which.shape[0], parts = lengths.shape[0], total = 0
-    cdef Py_ssize_t i, part, column, size, line, done = 0
+    cdef Py_ssize_t count = which.shape[0], parts = starts.shape[0]
+    cdef Py_ssize_t i, part, column, size, total, done = 0
     cdef size_t[:, ::1] sources = np.empty((len(columns), parts), np.uintp)
     cdef size_t[:, ::1] targets = np.empty((len(columns), 2), np.uintp)
+    cdef int64_t[::1] firsts = np.zeros(parts + 1, np.int64)
+    cdef uint32_t[::1] places = np.empty(count, np.uint32)
     cdef cnp.ndarray array
     cdef char *out
-    if rows.shape[0] != count:
-        raise ValueError("each row needs a part")
+    if rows.shape[0] != count or stops.shape[0] != parts:
+        raise ValueError("each row needs a part, and each part a start and a stop")
+    for part in range(parts):
+        if not 0 <= starts[part] <= stops[part]:
+            raise ValueError("a part stops before it starts")
+        firsts[part + 1] = firsts[part] + stops[part] - starts[part]
     for i in range(count):
-        if not (0 <= which[i] < parts and 0 <= rows[i] < lengths[which[i]]):
-            raise IndexError("a row lies outside its array")
+        part = which[i]
+        if not (0 <= part < parts and starts[part] <= rows[i] < stops[part]):
+            raise IndexError("a row lies outside its part")
+        places[i] = firsts[part] + rows[i] - starts[part]
     results = []
     for arrays in columns:
         if len(arrays) != parts or not are_alike(arrays):
@@ -81,33 +92,37 @@ def gather_rows(
             continue
         for part in range(parts):
             array = arrays[part]
-            if array.shape[0] != lengths[part]:
+            if array.shape[0] < stops[part]:
                 raise ValueError("a column is not as long as its block")
             sources[done, part] = <size_t>array.data
         array = np.empty((count, *arrays[0].shape[1:]), array.dtype)
         targets[done, 0], targets[done, 1] = <size_t>array.data, row_bytes(array)
         results.append(array)
         done += 1
+    total = firsts[parts]
+    cdef bint is_staged = total <= min(MOST_STAGED_ROWS, 4 * count)
+    cdef uint64_t[::1] stage = np.empty(total if is_staged else 0, np.uint64)
     with nogil:
-        for part in range(parts):
-            total += lengths[part]
         for column in range(done if count else 0):
             out, size = <char *>targets[column, 0], targets[column, 1]
-            if 2 * count >= total and total * size <= MOST_PREFETCHED:
-                for part in range(parts):
-                    for line in range(lengths[part] * size // CACHE_LINE):
-                        prefetch(<char *>sources[column, part] + line * CACHE_LINE)
-            if size == 8:
-                copy_items(<uint64_t *>out, &sources[column, 0], &which[0], &rows[0], count)
-            elif size == 4:
-                copy_items(<uint32_t *>out, &sources[column, 0], &which[0], &rows[0], count)
-            elif size == 2:
-                copy_items(<uint16_t *>out, &sources[column, 0], &which[0], &rows[0], count)
-            elif size == 1:
-                copy_items(<uint8_t *>out, &sources[column, 0], &which[0], &rows[0], count)
-            else:
+            if not is_staged or size not in (1, 2, 4, 8):
                 for i in range(count):
                     memcpy(out + i * size, <char *>sources[column, which[i]] + rows[i] * size, size)
+                continue
+            for part in range(parts):
+                memcpy(
+                    <char *>&stage[0] + firsts[part] * size,
+                    <char *>sources[column, part] + starts[part] * size,
+                    (stops[part] - starts[part]) * size,
+                )
+            if size == 8:
+                copy_items(<uint64_t *>out, <uint64_t *>&stage[0], &places[0], count)
+            elif size == 4:
+                copy_items(<uint32_t *>out, <uint32_t *>&stage[0], &places[0], count)
+            elif size == 2:
+                copy_items(<uint16_t *>out, <uint16_t *>&stage[0], &places[0], count)
+            else:
+                copy_items(<uint8_t *>out, <uint8_t *>&stage[0], &places[0], count)
     return results
 
 
