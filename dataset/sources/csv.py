@@ -10,7 +10,7 @@ from ...schema.errors import import_extra
 from ...schema.options import ColumnOptions, Defaults, Nulls
 from ...schema.types import DType
 from .. import arguments
-from .files import FileDataset, Paths, SchemaLike, Shuffle, StorageOptions
+from .files import FileDataset, Folder, Paths, SchemaLike, Shuffle, StorageOptions
 from .text import schema_of_scalars, text_encoding
 
 _TYPES_OF_DEFAULTS: dict[type, DType] = {int: dtype.int32, float: dtype.float32, str: dtype.string}
@@ -56,6 +56,7 @@ class CSVDataset(FileDataset):
         null_values: Sequence[str] = (),
         nulls: Nulls = "error",
         defaults: Defaults = None,
+        index_dir: Folder = None,
         origin: str | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
@@ -97,6 +98,7 @@ class CSVDataset(FileDataset):
             shard_equal_rows=True,
             storage_options=storage_options,
             cache=cache,
+            index_dir=index_dir,
             origin=origin,
         )
 

@@ -17,6 +17,7 @@ from ...engine.files.origins import WithOrigin
 from ...engine.files.plan import Mixing, plan
 from ...engine.files.shard import FileShard
 from ...engine.operators.base import ENDLESS, Operator
+from ...engine.storage.urls import is_url
 from ...schema.schema import Schema
 from .. import arguments
 from ..nodes.node import Node
@@ -26,6 +27,7 @@ from . import sampling
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 SchemaLike: TypeAlias = Schema | str | os.PathLike[str] | None
+Folder: TypeAlias = str | os.PathLike[str] | None
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
 
@@ -98,6 +100,7 @@ class FileDataset(Dataset):
         shard_equal_rows: object = False,
         storage_options: object = None,
         cache: object = None,
+        index_dir: object = None,
         origin: object = None,
     ) -> None:
         arguments.no_cache(cache)
@@ -119,7 +122,7 @@ class FileDataset(Dataset):
             files = dataset_files.files
         else:
             files = storage.find(as_patterns(dataset_files), as_options(storage_options))
-        catalog = Catalog(kind, files, format, names)
+        catalog = Catalog(kind, files, format, names, _as_folder(index_dir))
         shard = FileShard(catalog, None, count, number, equal_rows, limit or ENDLESS, not asked)
         lower = FileLowering(shard, mixing, origin)
         order = {
@@ -141,6 +144,16 @@ class FileDataset(Dataset):
 
 def as_schema(schema: object) -> Schema | None:
     return None if schema is None else arguments.schema("schema", schema)
+
+
+def _as_folder(index_dir: object) -> str | None:
+    if index_dir is None:
+        return None
+    if not isinstance(index_dir, str | os.PathLike):
+        raise arguments.wrong_type("index_dir", index_dir, "str or Path")
+    if is_url(folder := os.fsdecode(index_dir)):
+        raise ValueError("Argument index_dir is a URL, but must be a local or mounted folder.")
+    return os.path.abspath(os.path.expanduser(folder))
 
 
 def as_options(storage_options: object) -> dict[str, Any] | None:

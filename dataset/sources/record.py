@@ -38,6 +38,7 @@ class RecordDataset(FileDataset):
         defaults: Defaults = None,
         storage_options: StorageOptions = None,
         cache: None = None,
+        origin: str | None = None,
     ) -> None:
         super().__init__(
             dataset_files,
@@ -52,4 +53,5 @@ class RecordDataset(FileDataset):
             shard_equal_rows=shard_equal_rows,
             storage_options=storage_options,
             cache=cache,
+            origin=origin,
         )

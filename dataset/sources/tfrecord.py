@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from ...engine.formats.tfrecord.format import TFRecordFormat
 from ...engine.formats.tfrecord.layout import check_storable
+from ...schema.options import ColumnOptions, Defaults, Nulls
 from .. import arguments
-from .files import FileDataset, Paths, SchemaLike, Shuffle, StorageOptions, as_schema
+from .files import FileDataset, Folder, Paths, SchemaLike, Shuffle, StorageOptions, as_schema
 
 
 class TFRecordDataset(FileDataset):
@@ -19,6 +20,9 @@ class TFRecordDataset(FileDataset):
     shows its own compression, so MindSpore's `compression_type` has no effect.
 
     File `i` belongs to shard `i % num_shards`, unless `shard_equal_rows` shares out the rows.
+    `defaults` fills in for an absent feature, and `nulls="keep"` gives None for it. `index_dir`
+    names a folder that keeps the offsets of plain files for later runs, and `origin` a column to
+    add, which holds `path:record`.
     """
 
     def __init__(
@@ -36,6 +40,9 @@ class TFRecordDataset(FileDataset):
         storage_options: StorageOptions = None,
         cache: None = None,
         compression_type: str | None = None,
+        nulls: Nulls = "error",
+        defaults: Defaults = None,
+        index_dir: Folder = None,
         origin: str | None = None,
     ) -> None:
         if compression_type is not None:
@@ -44,7 +51,7 @@ class TFRecordDataset(FileDataset):
         check_storable(schema or ())
         super().__init__(
             dataset_files,
-            TFRecordFormat(),
+            TFRecordFormat(options=ColumnOptions.of(nulls, defaults)),
             schema=schema,
             columns_list=columns_list,
             num_samples=num_samples,
@@ -55,5 +62,6 @@ class TFRecordDataset(FileDataset):
             shard_equal_rows=shard_equal_rows,
             storage_options=storage_options,
             cache=cache,
+            index_dir=index_dir,
             origin=origin,
         )

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Sequence
 
 from ...engine.formats.webdataset.format import WebDatasetFormat
-from .files import FileDataset, Paths, SchemaLike, Shuffle, StorageOptions, as_patterns
-
-_RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")
-_MOST_SHARDS = 1_000_000
+from ...schema.options import ColumnOptions, Defaults, Nulls
+from .. import arguments
+from .files import FileDataset, Folder, Paths, SchemaLike, Shuffle, StorageOptions
 
 
 class WebDataset(FileDataset):
     """Rows from tar shards, in which neighbouring files such as `a.jpg` and `a.cls` make one row.
 
-    Paths may hold ranges, as in `train-{000..127}.tar`. Without a `schema`, the columns are
-    `__key__` and the first sample's extensions: `cls` is an integer, `txt` and `json` are text,
-    `npy` is an array, and the rest are bytes. The files have no index, so `Shuffle.GLOBAL` means
-    `Shuffle.CHUNKS`, which reads several shards in turn.
+    Without a `schema`, the columns are `__key__` and the first sample's extensions: `cls` is an
+    integer, `txt` and `json` are text, `npy` is an array, and the rest are bytes. With
+    `flatten=False`, `json` is an object column. `defaults` fills in for a file that a sample lacks,
+    and `nulls="keep"` gives None for it.
+
+    The shards are streamed, so `Shuffle.GLOBAL` means `Shuffle.CHUNKS`, which reads several in
+    turn. With `indexed=True`, plain tar gets an index of offsets instead, and so has `len`, `split`
+    and a true global shuffle. `index_dir` names a folder that keeps the index for later runs.
 
     File `i` belongs to shard `i % num_shards`, unless `shard_equal_rows` shares out the rows.
+    `origin` names a column to add, which holds `path:record`.
     """
 
     def __init__(
@@ -38,11 +40,19 @@ class WebDataset(FileDataset):
         *,
         storage_options: StorageOptions = None,
         cache: None = None,
+        nulls: Nulls = "error",
+        defaults: Defaults = None,
+        flatten: bool = True,
+        indexed: bool = False,
+        index_dir: Folder = None,
         origin: str | None = None,
     ) -> None:
+        if index_dir is not None and not indexed:
+            raise ValueError("Argument index_dir needs indexed=True.")
+        options = ColumnOptions.of(nulls, defaults, flatten)
         super().__init__(
-            [path for pattern in as_patterns(dataset_files) for path in _expanded(pattern)],
-            WebDatasetFormat(),
+            dataset_files,
+            WebDatasetFormat(options=options, indexed=arguments.flag("indexed", indexed)),
             schema=schema,
             columns_list=columns_list,
             num_samples=num_samples,
@@ -53,22 +63,6 @@ class WebDataset(FileDataset):
             shard_equal_rows=shard_equal_rows,
             storage_options=storage_options,
             cache=cache,
+            index_dir=index_dir,
             origin=origin,
         )
-
-
-def _expanded(pattern: str) -> list[str]:
-    """The paths that a pattern's ranges stand for. The first number's width pads the others."""
-    if os.path.exists(pattern):
-        return [pattern]
-    head, *rest = _RANGE.split(pattern)
-    paths = [head]
-    for first, last, tail in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        if not 0 < len(paths) * (int(last) + 1 - int(first)) <= _MOST_SHARDS:
-            raise ValueError(
-                f"Argument dataset_files has the range {{{first}..{last}}}; ranges must rise, and "
-                f"name at most {_MOST_SHARDS} files."
-            )
-        numbers = range(int(first), int(last) + 1)
-        paths = [f"{path}{number:0{len(first)}}{tail}" for path in paths for number in numbers]
-    return paths

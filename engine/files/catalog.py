@@ -27,15 +27,20 @@ class Catalog:
     """One version of the files, which it knows by number. Everything is found on first use."""
 
     def __init__(
-        self, stage: str, files: Sequence[File], format: Format, names: Sequence[str] | None
+        self,
+        stage: str,
+        files: Sequence[File],
+        format: Format,
+        names: Sequence[str] | None,
+        index_dir: str | None = None,
     ) -> None:
         self.stage, self.files = stage, files
-        self._given, self._names = format, names
+        self._given, self._names, self._index_dir = format, names, index_dir
         self._parts: dict[int, Sequence[Part]] = {}
         self._counts: dict[int, int] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Catalog, (self.stage, self.files, self._given, self._names)
+        return Catalog, (self.stage, self.files, self._given, self._names, self._index_dir)
 
     def refreshed(self) -> Catalog:
         """This catalog or, if a file has changed since it was made, a blank one."""
@@ -46,11 +51,13 @@ class Catalog:
             raise
         if files == list(self.files):
             return self
-        return Catalog(self.stage, files, self._given, self._names)
+        return Catalog(self.stage, files, self._given, self._names, self._index_dir)
 
     def subset(self, numbers: Sequence[int]) -> Catalog:
         """The catalog of only these files. It has the columns of the whole."""
-        subset = Catalog(self.stage, [self.files[n] for n in numbers], self._given, self._names)
+        subset = Catalog(
+            self.stage, [self.files[n] for n in numbers], self._given, self._names, self._index_dir
+        )
         subset.format = self.format
         return subset
 
@@ -96,7 +103,7 @@ class Catalog:
         if not (is_seekable(0) and all(self.map(is_seekable, range(1, len(self.files))))):
             return None
         if isinstance(format, SpanFormat):
-            return SpanIndex(self.stage, self.files, format)
+            return SpanIndex(self.stage, self.files, format, self._index_dir)
         return ChunkIndex(self.stage, self.files, format)
 
     def parts(self, number: int) -> Sequence[Part]:

@@ -108,6 +108,11 @@ class _Decompressed(io.RawIOBase):
         self._position += size - left
         return b"".join(pieces)
 
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
     def _next_piece(self, most: int) -> bytes:
         while not self._damage:
             if self._member.eof and not self._start_next_member():

@@ -130,7 +130,7 @@ class SpanFormat(Format, ABC):
         """
 
     def offsets(self, file: File) -> Iterator[Frames]:
-        """`frames` for a local file's index, without `data`. Override it to skip large records."""
+        """`frames` for an index, which needs no `data`. Override it to skip large records."""
         return self.frames(file)
 
     def compression(self, head: bytes) -> Compression | None:

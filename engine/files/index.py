@@ -17,6 +17,8 @@ from ...schema.types import Array
 from ..storage import File
 from .errors import reading
 from .format import Format, Part, Pick, SpanFormat
+from .lasting import lasting_frames
+from .locks import Locking
 from .recent import RecentFrames
 from .requests import Picks, Request, Spans
 
@@ -43,21 +45,24 @@ class Located(NamedTuple):
 @dataclass
 class _Scan:
     extents: list[Extent] = field(default_factory=list)
-    rows: int = 0
     rest: Iterator[Extent] | None = None
     done: bool = False
     damage: PipelineError | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
+    @property
+    def rows(self) -> int:
+        return self.extents[-1].first + self.extents[-1].rows if self.extents else 0
 
-class Index(ABC):
+
+class Index(Locking, ABC):
     """Any thread may use it, and iterators share it."""
 
     def __init__(self, stage: str, files: Sequence[File]) -> None:
         self._stage = stage
         self._files = files
         self._scans = [_Scan() for _ in files]
-        self._lock = threading.Lock()
+        super().__init__()
 
     @abstractmethod
     def request(self, located: Located) -> Request:
@@ -84,6 +89,12 @@ class Index(ABC):
     def is_scanned(self, number: int) -> bool:
         return self._scans[number].done or self._scans[number].damage is not None
 
+    def _renew_locks(self) -> None:
+        super()._renew_locks()
+        for scan in self._scans:
+            # A scan that was under way may hold locks and connections of its own.
+            scan.lock, scan.rest = threading.Lock(), None
+
     def _advance(self, number: int, scan: _Scan) -> None:
         known = scan.rows
         with scan.lock:
@@ -103,22 +114,23 @@ class Index(ABC):
                 scan.done = True
             else:
                 scan.extents.append(extent)
-                scan.rows, scan.rest = known + extent.rows, rest
+                scan.rest = rest
 
 
 class SpanIndex(Index):
-    """It takes 12 bytes a record, and 4 more for a line number.
+    """It takes 12 bytes a record, and 4 more for a line number. A `folder` keeps it for later.
 
     All files share the arrays, so that a take costs the same from thousands of files as from one.
     """
 
-    def __init__(self, stage: str, files: Sequence[File], format: SpanFormat) -> None:
+    def __init__(
+        self, stage: str, files: Sequence[File], format: SpanFormat, folder: str | None
+    ) -> None:
         super().__init__(stage, files)
-        self._format = format
+        self._format, self._folder = format, folder
         self._slots = 0
         self._offsets = np.empty(0, np.int64)
         self._lengths = self._lines = np.empty(0, np.uint32)
-        self._recent = RecentFrames()
 
     def request(self, located: Located) -> Request:
         _, files, firsts, slots, rows = located
@@ -127,11 +139,17 @@ class SpanIndex(Index):
         used = np.bincount(files) > 0
         touched = [self._files[number] for number in np.flatnonzero(used).tolist()]
         spans = Spans(touched, (used.cumsum() - 1)[files], firsts + rows, offsets, lengths, lines)
-        return self._recent.records(slots, spans) or spans
+        recent = RecentFrames.of_running_iterator() if touched[0].is_remote else None
+        return (recent and recent.records(self, slots, spans)) or spans
 
     def _scan(self, number: int, known: int) -> Iterator[Extent]:
         first, file = 0, self._files[number]
-        for frames in (self._format.frames if file.is_remote else self._format.offsets)(file):
+        # Without a version, nothing could show that a lasting index is stale.
+        if self._folder is None or file.version is None:
+            scan = self._format.offsets(file)
+        else:
+            scan = lasting_frames(self._folder, file, self._format)
+        for frames in scan:
             _, offset, starts, lengths, lines = frames
             skip = max(known - first, 0)
             if skip < len(starts):
@@ -142,8 +160,9 @@ class SpanIndex(Index):
                     if lines is not None:
                         self._lines = _stored(self._lines, slot, lines[skip:])
                     self._slots += len(starts) - skip
-                if file.is_remote:
-                    self._recent.keep(slot, frames)
+                is_download = file.is_remote and len(frames.data)
+                if is_download and (recent := RecentFrames.of_running_iterator()):
+                    recent.keep(self, slot, frames)
                 yield Extent(number, first + skip, len(starts) - skip, slot)
             first += len(starts)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from array import array
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from ...schema.types import Array
 from ..operators.base import ENDLESS
 from .catalog import Catalog
 from .index import Located
+from .locks import Locking
 from .requests import Request
 from .segments import Segment
 
@@ -20,13 +20,13 @@ _FILES_AHEAD = 16
 _BYTES_AHEAD = 1 << 24
 
 
-class PassLayout:
+class PassLayout(Locking):
     """The extents of some segments, end to end. It grows as far as `reach` is asked to go."""
 
     def __init__(self, catalog: Catalog, segments: Sequence[Segment]) -> None:
         assert catalog.index is not None
         self._catalog, self._index, self._segments = catalog, catalog.index, segments
-        self._lock = threading.Lock()
+        super().__init__()
         self._clear()
 
     def reach(self, limit: int, threads: int) -> int:
@@ -57,7 +57,7 @@ class PassLayout:
         self._ends = array("q")
         # For each extent: its file, first record and slot, and the position of its row 0.
         self._table = array("q")
-        # Whether Ctrl-C may have come between the updates of these fields.
+        # Whether Ctrl-C or a fork may have come between the updates of these fields.
         self._is_torn = False
 
     def _grow(self) -> None:

@@ -13,6 +13,8 @@ from ..blocks.block import Origin
 from ..kernels.spans import copy_spans
 from ..storage import File
 
+# The `data` of frames that are found only for an index.
+NO_DATA = np.empty(0, np.uint8)
 _BYTES_A_RECORD = 40
 
 

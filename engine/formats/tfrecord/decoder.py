@@ -92,6 +92,14 @@ class Decoder:
             built[spec.name] = column
         return Block(built, rows, faults)
 
+    def with_several_strings(self, records: Records) -> set[str]:
+        """The columns that expect one byte string, and find more in any of these records."""
+        _, reports = self._parser.parse(records.data, records.starts, records.lengths)
+        numbers = {
+            number for _, number, problem, _ in reports if problem == Problem.SEVERAL_STRINGS
+        }
+        return {self._specs[number].name for number in numbers}
+
     def _fault(self, records: Records, row: int, number: int, problem: int, found: int) -> Fault:
         if number < 0:
             error = CorruptRecordError(_MESSAGES[problem], offset=int(records.offsets[row]))

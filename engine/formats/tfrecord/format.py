@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 from ....schema import dtype
 from ....schema.column import ColumnSpec
-from ....schema.errors import PipelineError, SchemaError
+from ....schema.errors import CorruptRecordError, PipelineError, SchemaError
 from ....schema.types import DType
 from ...blocks.block import Block
-from ...files import File, Frames, Records, SpanFormat
+from ...files import File, Frames, Part, Records, SpanFormat
 from ...files.compression import Compression
+from ...files.format import Rows
 from ...kernels.example import list_features
 from ...storage.local import LocalFile
 from .decoder import Decoder
 from .frames import CHECKSUM_BYTES, HEADER_BYTES, compression_of, local_frames, stream_frames
 from .layout import Kind
 
+# Frozen, since they decide which schema is inferred.
+_SAMPLE_ROWS = 100
+_SAMPLE_BYTES = 1 << 22
 _FEATURE_TYPES: dict[int, DType] = {
     Kind.BYTES_LIST: dtype.uint8,
     Kind.FLOAT_LIST: dtype.float32,
@@ -47,17 +53,23 @@ class TFRecordFormat(SpanFormat):
         """Without a schema, the columns are the first record's features."""
         if self.columns is not None:
             return self
-        frames = next(self.frames(file), None)
-        if frames is None:
+        runs = self.read(file, Part())
+        if (run := next(runs, None)) is None:
             return None
-        first = Records.framed(frames, file, 0).slice(0, 1)
+        assert isinstance(run, Records)
+        first = run.slice(0, 1)
         try:
             for fault in Decoder(()).decode(first).faults:
                 raise fault.error
-            return replace(self, columns=_infer(first.data[HEADER_BYTES:-CHECKSUM_BYTES].tobytes()))
+            specs = _infer(first.data[HEADER_BYTES:-CHECKSUM_BYTES].tobytes())
         except PipelineError as error:
             error.path, error.record = file.name, 0
             raise
+        lists = _lists_of_strings(chain([run], runs), [s for s in specs if s.dtype == dtype.uint8])
+        specs = tuple(
+            ColumnSpec(s.name, dtype.bytes, (-1,)) if s.name in lists else s for s in specs
+        )
+        return replace(self, columns=specs)
 
     @cached_property
     def _decoder(self) -> Decoder:
@@ -82,3 +94,20 @@ def _infer(record: bytes) -> tuple[ColumnSpec, ...]:
             "the first record has no features to take the columns from; pass a schema"
         )
     return tuple(specs)
+
+
+def _lists_of_strings(runs: Iterator[Rows], specs: Sequence[ColumnSpec]) -> set[str]:
+    """The features that hold several byte strings in any of the first records."""
+    names: set[str] = set()
+    rows = 0
+    # Damage raises again in its turn.
+    with suppress(CorruptRecordError):
+        for run in runs if specs else ():
+            assert isinstance(run, Records)
+            count = min(int(run.offsets.searchsorted(_SAMPLE_BYTES)), _SAMPLE_ROWS - rows)
+            if count:
+                names |= Decoder(specs).with_several_strings(run.slice(0, count))
+            rows += count
+            if count < len(run):
+                break
+    return names

@@ -12,6 +12,7 @@ from ....schema.errors import CorruptRecordError
 from ....schema.types import Array
 from ...files import Frames, compression, step_bytes
 from ...files.compression import Compression
+from ...files.records import NO_DATA
 from ...kernels import framing
 from ...storage.local import LocalFile
 
@@ -21,7 +22,6 @@ CHECKSUM_BYTES = 4
 # An index's first step is short so that the first rows come soon.
 _FIRST_INDEX_STEP = 1 << 20
 _LONGEST_INDEX_STEP = 1 << 24
-_NO_DATA = np.empty(0, np.uint8)
 
 
 def compression_of(head: bytes) -> Compression | None:
@@ -61,7 +61,7 @@ def local_frames(file: LocalFile) -> Iterator[Frames]:
         if file.current() != file:
             raise file.changed()
         if len(ends):
-            yield _frames(_NO_DATA, offset, ends - offset)
+            yield _frames(NO_DATA, offset, ends - offset)
             offset, step = int(ends[-1]), min(4 * step, _LONGEST_INDEX_STEP)
         if verdict:
             raise _broken(verdict, offset, file.read(offset, min(HEADER_BYTES, file.size - offset)))

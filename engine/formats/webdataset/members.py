@@ -14,20 +14,24 @@ from numpy.lib import format as npy
 from ....schema import dtype
 from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
+from ....schema.options import NULL_ADVICE
 from ....schema.types import Array, type_name, type_of
 from ..text.flattening import Flat
 from .archive import Sample
 
 KEY = "__key__"
+IMAGES = frozenset({"avif", "bmp", "gif", "jpeg", "jpg", "png", "ppm", "tif", "tiff", "webp"})
 
 _INTEGERS = ("cls", "cls2", "id", "index", "inx")
 _TEXTS = ("json", "text", "transcript", "txt")
 _JSON_FIELD = "json."
 
 
-def infer(extension: str, content: bytes | SchemaError) -> ColumnSpec:
+def infer(extension: str, content: bytes | SchemaError, flatten: bool = True) -> ColumnSpec:
     """The last part of an extension says what a file holds, as in `left.cls`."""
     kind = _kind(extension)
+    if kind == "json" and not flatten:
+        return ColumnSpec(extension, dtype.object_, ())
     if kind == "npy" and isinstance(content, bytes):
         try:
             array = _array(content)
@@ -38,33 +42,49 @@ def infer(extension: str, content: bytes | SchemaError) -> ColumnSpec:
     return ColumnSpec(extension, found, ())
 
 
-def extensions(spec: ColumnSpec) -> list[str]:
+def extensions(spec: ColumnSpec, image: str | None) -> list[str]:
     """Where a column's value may be: `jpg;png` offers two files, and `json.a` is also a field."""
     names = spec.name.lower().split(";")
+    if spec.name == image:
+        return [*names, *sorted(IMAGES)]
     return [*names, "json"] if spec.name.startswith(_JSON_FIELD) else names
 
 
 def value(sample: Sample, spec: ColumnSpec, choices: list[str]) -> Any:
-    """None if it is absent and has a default. Raises `ValueError` or `SchemaError` otherwise."""
+    """None if it is absent, and the column allows that. Raises `ValueError` otherwise."""
     if spec.name == KEY:
         return sample.key
+    is_object = spec.dtype == dtype.object_
+    may_be_null = is_object or spec.nullable or spec.default is not None
     extension = next((name for name in choices if name in sample.members), None)
     if extension is None:
-        if spec.default is not None:
+        if may_be_null:
             return None
-        raise ValueError(
-            f"the sample has only {list(sample.members)}, and the column has no default; a "
-            "sample's files must be neighbours, as `tar --sort=name` makes them"
-        )
+        raise ValueError(f"the sample has only {list(sample.members)}; {_advice(sample, choices)}")
     content = sample.members[extension]
     if isinstance(content, SchemaError):
         raise ValueError(content.args[0])
-    if extension == "json" and spec.name.startswith(_JSON_FIELD):
-        return Flat({"json": json.loads(content)}).lookup(spec.name)
-    return _decoded(content, _kind(extension), spec)
+    if extension != "json" or not spec.name.startswith(_JSON_FIELD):
+        return _decoded(content, _kind(extension), spec)
+    found = Flat({"json": json.loads(content)}, {spec.name} if is_object else set())
+    if (field := found.lookup(spec.name)) is None and not may_be_null:
+        raise ValueError(f"the field is null or missing, and there is no default; {NULL_ADVICE}")
+    return field
+
+
+def _advice(sample: Sample, choices: list[str]) -> str:
+    if IMAGES.issuperset(choices) and (others := sorted(IMAGES.intersection(sample.members))):
+        return f"if either kind of image will do, declare '{choices[0]};{others[0]}' in a schema"
+    order = "a sample's files must be neighbours, as `tar --sort=name` makes them"
+    return f"{order}; if the file may be missing, {NULL_ADVICE}"
 
 
 def _decoded(content: bytes, kind: str, spec: ColumnSpec) -> Any:
+    if spec.dtype == dtype.object_:
+        if kind == "json":
+            return json.loads(content)
+        plain = _decoded(content, kind, infer(kind, content))
+        return plain.tolist() if kind == "npy" else plain
     if spec.dtype == dtype.bytes:
         return content
     if kind == "npy":

@@ -209,3 +209,28 @@ def test_an_unknown_column_is_named(read):
 def test_a_schema_that_features_cannot_hold_is_refused_at_the_call(column):
     with pytest.raises(ValueError, match=r"Argument schema .* column 'x'"):
         ds.TFRecordDataset(KINDS, schema_of(x=column))
+
+
+def test_a_feature_with_several_strings_in_an_early_record_is_a_list(tmp_path):
+    rows = [([b"owl"], b"ab"), ([], b"c"), ([b"cat", b"dog"], b"d")]
+    schema = ds.Schema()
+    schema.add_column("names", "bytes", [-1])
+    schema.add_column("one", "bytes", [])
+    with ds.TFRecordWriter(tmp_path / "a", schema) as writer:
+        for row in rows:
+            writer.write(row)
+    found = ds.TFRecordDataset(tmp_path / "a", shuffle=False)
+    assert [(names.tolist(), bytes(one.tolist())) for names, one in found] == rows
+
+
+def test_an_absent_feature_can_be_filled_in_or_kept_as_none(tmp_path):
+    for name, row in {"a": {"x": [1], "y": [2]}, "b": {"x": [3]}}.items():
+        schema = ds.Schema()
+        for column in row:
+            schema.add_column(column, "int64", [-1])
+        with ds.TFRecordWriter(tmp_path / name, schema) as writer:
+            writer.write(row)
+    filled = ds.TFRecordDataset(tmp_path / "*", shuffle=False, defaults={"y": [-1]})
+    assert [y.tolist() for _, y in filled] == [[2], [-1]]
+    kept = ds.TFRecordDataset(tmp_path / "*", shuffle=False, nulls="keep")
+    assert [y is None for _, y in kept] == [False, True]

@@ -2,10 +2,13 @@ import bz2
 import gzip
 import io
 import lzma
+import subprocess
 import tarfile
 import tracemalloc
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import feedline.dataset as ds
@@ -34,6 +37,10 @@ def numbered(ids):
     return tar(m for i in ids for m in [(f"{i}.cls", b"%d" % i), (f"{i}.jpg", b"\xff\xd8\0")])
 
 
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
+
 def npy(array, **options):
     stream = io.BytesIO()
     np.save(stream, array, **options)
@@ -44,19 +51,21 @@ def npy(array, **options):
 def read(tmp_path):
     """The unshuffled dataset of a file that holds these bytes."""
 
-    def dataset(content, *arguments):
+    def dataset(content, *arguments, **keywords):
         (tmp_path / "data").write_bytes(content)
-        return ds.WebDataset(tmp_path / "data", *arguments, shuffle=False)
+        return ds.WebDataset(tmp_path / "data", *arguments, shuffle=False, **keywords)
 
     return dataset
 
 
 @pytest.mark.parametrize("check", file_checks.ALL)
-def test_shared_file_checks(check, tmp_path):
+@pytest.mark.parametrize("indexed", [False, True])
+def test_shared_file_checks(check, indexed, tmp_path):
     def write(path, ids):
         path.write_bytes(numbered(ids))
 
-    check(file_checks.Subject(tmp_path, write, ds.WebDataset, lambda row: row["cls"].item()))
+    source = partial(ds.WebDataset, indexed=indexed)
+    check(file_checks.Subject(tmp_path, write, source, lambda row: row["cls"].item()))
 
 
 @pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
@@ -118,7 +127,7 @@ def test_what_archivers_add_is_passed_over(read):
     assert rows_of(read(tar(members))) == [{"__key__": "d.x/a", "cls": 1, "txt": ""}]
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, zstd])
 def test_compressed_and_appended_archives_are_read_whole(read, pack):
     content = pack(numbered(range(300)) + numbered([300]))
     assert [row["cls"] for row in rows_of(read(content))] == list(range(301))
@@ -208,3 +217,91 @@ def test_ranges_name_shards(tmp_path):
     for pattern in ("{3..1}.tar", "{0..9999}-{0..9999}.tar"):
         with pytest.raises(ValueError, match="ranges must rise, and name at most"):
             ds.WebDataset(pattern)
+
+
+@pytest.mark.parametrize("options", ["-Hgnu", "-Hposix", "-Hustar", "-b128", "-b1"])
+@pytest.mark.parametrize("indexed", [False, True])
+def test_what_gnu_tar_writes_is_read(options, indexed, tmp_path):
+    folder = tmp_path / ("d" * 90) / ("e" * 40)
+    folder.mkdir(parents=True)
+    with open(folder / "a.bin", "wb") as file:
+        for hole in range(30):
+            file.seek(hole << 14)
+            file.write(b"%d" % hole)
+    (folder / "b.bin").write_bytes(b"b")
+    sparse = [] if options == "-Hustar" else ["--sparse"]
+    command = ["tar", "cf", "x.tar", "--sort=name", options, *sparse, "d" * 90]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert rows_of(ds.WebDataset(tmp_path / "x.tar", shuffle=False, indexed=indexed)) == [
+        {"__key__": str(path.relative_to(tmp_path))[:-4], "bin": path.read_bytes()}
+        for path in sorted(folder.iterdir())
+    ]
+
+
+@pytest.mark.parametrize("hole", [(8192, 12288), (6144, 6656), (53248, None)])
+def test_zeros_that_are_no_end_mark_are_damage(read, hole):
+    content = bytearray(numbered(range(50)))
+    content[slice(*hole)] = bytes(len(content[slice(*hole)]))
+    rows, error = rows_until_error(read(content), ds.CorruptRecordError)
+    assert "is lost" in str(error) and error.offset == hole[0]
+    assert len(rows) == hole[0] // SAMPLE_BYTES - 1
+
+
+def test_a_lost_page_that_looks_like_an_end_mark_is_warned_of(read):
+    content = bytearray(numbered(range(50)))
+    content[16384:20480] = bytes(4096)
+    with pytest.warns(UserWarning, match="Unless archives were joined"):
+        assert len(rows_of(read(content))) == 48
+
+
+@pytest.mark.parametrize("kind", [tarfile.GNUTYPE_LONGNAME, tarfile.XHDTYPE])
+def test_a_huge_extended_header_is_refused_unread(read, kind):
+    header = tarfile.TarInfo("name")
+    header.type, header.size = kind, 1 << 29
+    _, error = rows_until_error(read(header.tobuf(tarfile.GNU_FORMAT)), ds.CorruptRecordError)
+    assert "the limit is 16777216" in str(error)
+
+
+def test_an_index_gives_length_splits_and_a_global_shuffle(tmp_path):
+    (tmp_path / "a.tar").write_bytes(numbered(range(40)) + numbered(range(40, 50)))
+    data = ds.WebDataset(tmp_path / "a.tar", indexed=True)
+    parts = [[row["cls"] for row in rows_of(part)] for part in data.split([30, 20])]
+    assert len(data) == 50 and sorted(parts[0] + parts[1]) == list(range(50))
+    ds.testing.check_same_output(data)
+
+
+def test_an_index_needs_plain_tar(read):
+    content = gzip.compress(numbered([1]))
+    _, error = rows_until_error(read(content, indexed=True), ds.PipelineError)
+    assert "compressed with gzip; decompress the files, or leave indexed out" in str(error)
+    assert rows_of(read(content)) == rows_of(read(gzip.decompress(content), indexed=True))
+
+
+def test_a_missing_file_can_be_filled_in_or_kept_as_none(read):
+    content = tar([("a.cls", b"1"), ("b.txt", b"two")])
+    _, error = rows_until_error(read(content), ds.SchemaError)
+    assert "defaults=" in str(error) and 'nulls="keep"' in str(error)
+    filled = rows_of(read(content, defaults={"cls": -1, "txt": ""}))
+    assert [list(row.values()) for row in filled] == [["a", 1, ""], ["b", -1, "two"]]
+    kept = read(content, nulls="keep").create_tuple_iterator(output_numpy=True)
+    assert [[cell is None for cell in row] for row in kept] == [[0, 0, 1], [0, 1, 0]]
+
+
+def test_without_flattening_json_is_an_object(read):
+    data = read(tar([("a.json", b'{"turns": [{"to": null}]}')]), flatten=False)
+    assert next(iter(data))[1] == {"turns": [{"to": None}]}
+    field = read(tar([("a.json", b'{"a": {"b": 1}}')]), schema_of(**{"json.a": ("object", [])}))
+    assert next(iter(field))[0] == {"b": 1}
+
+
+def test_a_lone_image_column_takes_any_kind_of_image(read):
+    content = tar([("a.jpg", b"1"), ("b.png", b"2"), ("c.jpg", b"3"), ("c.png", b"mask")])
+    assert [row["jpg"] for row in rows_of(read(content))] == [b"1", b"2", b"3"]
+    _, error = rows_until_error(read(content, schema_of(jpg=("bytes", []))), ds.SchemaError)
+    assert "declare 'jpg;png' in a schema" in str(error)
+    assert len(rows_of(read(content, schema_of(**{"jpg;png": ("bytes", [])})))) == 3
+
+
+def test_an_image_never_stands_in_for_its_mask(read):
+    content = tar([("a.jpg", b"1"), ("a.png", b"mask"), ("b.jpg", b"2")])
+    assert rows_until_error(read(content), ds.SchemaError)[1].column == "png"

@@ -3,6 +3,7 @@
 import gzip
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -70,7 +71,7 @@ def test_parts_are_disjoint_complete_even_and_dealt_anew(format, sizes, context,
     for shuffle in MODES:
         root = source(shuffle=shuffle)
         parts = [ids(root, lane) for lane in lanes(context, 6)]
-        assert sorted(sum(parts, [])) == list(range(1000, 1600))
+        assert sorted(chain(*parts)) == list(range(1000, 1600))
         assert all(60 <= len(part) <= 140 for part in parts)
         assert [root.reach(ENDLESS, lane) for lane in lanes(context, 6)] == list(map(len, parts))
         assert root.reach(7, lanes(context, 6)[2]) == 7
@@ -99,7 +100,7 @@ def test_a_lane_resumes_at_any_row(format, context, tmp_path):
 def test_lanes_share_out_what_a_limit_or_shard_leaves(format, arguments, context, tmp_path):
     root = written(tmp_path, format, [50, 60, 30])(shuffle=False, **arguments)
     parts = [ids(root, lane) for lane in lanes(context, 3)]
-    assert sorted(sum(parts, [])) == ids(root, context)
+    assert sorted(chain(*parts)) == ids(root, context)
     assert all(17 <= len(part) <= 30 for part in parts)
 
 
