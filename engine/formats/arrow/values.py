@@ -66,7 +66,8 @@ def _looked_up(array: Any, kind: DType, via: DType | None) -> tuple[Any, Problem
 
 
 def _numbers(values: Array, kind: DType, via: DType | None) -> tuple[Array, Problems]:
-    is_time, problems = values.dtype.kind in "Mm", {}
+    problems: Problems = {}
+    is_time = values.dtype.kind in "Mm"
     if via is not None and via != values.dtype and (is_time or via == kind):
         values, problems = _cast(values, via, is_first_type=True)
     if is_time and kind.kind not in "Mm":

@@ -6,6 +6,7 @@ import csv
 import re
 import warnings
 from collections.abc import Collection
+from typing import Any
 
 from ....schema.errors import SchemaError
 
@@ -15,7 +16,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
 
 
 def names_in(record: str, delimiter: str, quote: str | None, place: str) -> tuple[str, ...]:
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     try:
         (names,) = csv.reader([record], delimiter=delimiter, quotechar=quote, quoting=quoting)
     except csv.Error as error:
