@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,6 +11,9 @@ from .. import arguments, config
 from ..nodes.planning import plan_of
 from ..tree.dataset import Dataset
 from .differences import Row, row_difference
+
+# Comparing the whole rest after every resume would take time that grows with the square.
+STEPS_AFTER_RESUME = 32
 
 Pipeline: TypeAlias = "Dataset | Callable[[], Dataset]"
 Rows: TypeAlias = "iterators.Iterator[Any]"
@@ -51,6 +55,14 @@ def steps(rows: Rows, epochs: int, max_steps: int | None) -> Iterator[Step]:
         yield Step(epoch, number, row)
         epoch, number = (epoch + 1, 0) if row is None else (epoch, number + 1)
         taken += 1
+
+
+def resume(rows: Rows, state: str, circumstance: str) -> None:
+    __tracebackhide__ = True
+    try:
+        rows.load_state_dict(json.loads(state))
+    except ValueError as error:
+        raise AssertionError(f"{circumstance}, the state is refused: {error}") from error
 
 
 def expect(expected: Iterable[Step], rows: Rows, circumstance: str) -> None:

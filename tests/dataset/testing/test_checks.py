@@ -206,3 +206,68 @@ ds.testing.schemas()
 """
     errors = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert "line 6" in errors and 'pip install ".[testing]"' in errors
+
+
+def test_a_sound_pipeline_passes_every_check_also_in_fresh_processes():
+    testing.check_all(sound(), schema=schema_of("float64", [-1]))
+
+
+def test_a_resume_in_a_fresh_process_finds_hashed_text():
+    data = numbers().map(lambda x: hash(str(x)))
+    testing.check_resume(data)
+    with pytest.raises(AssertionError, match="Resumed in a fresh process after 0 steps"):
+        testing.check_resume(data, fresh_process=True)
+
+
+def test_a_dataset_that_cannot_be_pickled_is_named():
+    lock = threading.Lock()
+    with pytest.raises(AssertionError, match=r"cannot be sent to another process.*lock"):
+        testing.check_same_output(numbers().map(lambda x: lock and x), fresh_process=True)
+
+
+def test_equal_steps_are_counted_in_batches_and_distribute_gives_them():
+    def sharded(size):
+        return lambda count, own: numbers(9).shard(count, own).batch(size).unbatch()
+
+    def distributed(count, own):
+        return numbers(9).batch(8).distribute(count, own, mask_column="real").unbatch()
+
+    testing.check_shards(sharded(3), 2, equal_steps=True)
+    testing.check_shards(sharded(4), 2)
+    with pytest.raises(AssertionError, match=r"take \[2, 1\] steps.*distribute"):
+        testing.check_shards(sharded(4), 2, equal_steps=True)
+    testing.check_shards(distributed, 2, mask_column="real", equal_steps=True)
+
+
+def cells_of_every_kind(x):
+    return "é" * int(x), np.arange(x), ds.Sparse([x], [x], [20]), {"k": x}, [{"role": None}]
+
+
+def test_sound_ranks_pass_at_every_world_size():
+    def rank(world_size, rank):
+        data = numbers(17).filter(lambda x: ds.rng().random() < 0.9)
+        data = data.map(cells_of_every_kind, "x", list("abcde")).batch(6, ragged="b")
+        return data.distribute(world_size, rank, mask_column="real")
+
+    testing.check_world_sizes(rank, (1, 3, 2))
+    testing.check_all(
+        lambda n, own: numbers().shard(n, own).batch(2), world_size=2, fresh_process=False
+    )
+
+
+def test_ranks_that_disagree_are_found():
+    def seeded(world_size, rank):
+        ds.config.set_seed(rank)
+        return numbers().batch(4).distribute(world_size, rank)
+
+    def counting(world_size, rank):
+        counter = itertools.count()
+        rows = ds.GeneratorDataset(lambda: iter(range(8)), "x")
+        return rows.filter(lambda x: next(counter) % 3).batch(2).distribute(world_size, rank)
+
+    with pytest.raises(
+        AssertionError, match="On 2 ranks, epoch 0, step 0 of rank 1 differs in row"
+    ):
+        testing.check_world_sizes(seeded)
+    with pytest.raises(AssertionError, match=r"Saved on 1 rank after \d steps and resumed on 2"):
+        testing.check_world_sizes(counting, (1, 2))
