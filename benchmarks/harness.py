@@ -19,6 +19,13 @@ ENVIRONMENTS = {
     "ms": ["mindspore", "numpy<2"],
     "pt": ["torch==2.13.0", "tfrecord", "pillow", "numpy"],
     "pd": ["paddlepaddle", "setuptools"],
+    "tables": [
+        *("torch==2.13.0", "datasets", "polars", "orjson"),
+        *("scikit-image", "soundfile", "tokenizers>=1"),
+    ],
+    "opencv": ["opencv-python-headless", "simplejpeg", "tfrecord"],
+    "dali": ["nvidia-dali-cuda120", "numpy", "pillow"],
+    "zephon": ["zephon", "transformers"],
 }
 
 

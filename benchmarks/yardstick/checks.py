@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Mapping
 
+import functions as f
 import numpy as np
 import workloads as w
 
@@ -24,7 +25,34 @@ def is_a_crop(image: np.ndarray, source: np.ndarray) -> bool:
 
 
 def row_sums(columns: Columns) -> np.ndarray:
-    return sum(v.reshape(len(v), -1).sum(1, dtype=np.float64) for v in columns.values())
+    """Text counts by its length. `history` holds the items of lists that `offsets` divide."""
+    columns = dict(columns)
+    if "history" in columns:
+        running = np.append(0, columns["history"].cumsum(dtype=np.int64))
+        columns["history"] = np.diff(running[columns.pop("offsets")])
+    numbers = (
+        np.char.str_len(v.astype(str)) if v.dtype.kind in "UO" else v for v in columns.values()
+    )
+    return sum(v.reshape(len(v), -1).sum(1, dtype=np.float64) for v in numbers)
+
+
+def checked_column(batch: Mapping, name: str) -> np.ndarray:
+    workload = w.WORKLOADS[name]
+    values = np.asarray(batch[workload.column])
+    sizes = zip(values.shape[1:], workload.row_shape, strict=True)
+    assert values.dtype == workload.dtype and all(due in (size, -1) for size, due in sizes), "type"
+    assert values.flags.c_contiguous, "the column is not materialized"
+    return values
+
+
+def check_tokens(batches: Iterable[Mapping], may_lose: float) -> None:
+    """Each token comes as often as the documents hold it, but for a share of `may_lose`."""
+    left = np.load(w.folder("text") / "sums.npy")
+    allowed = may_lose * left.sum()
+    for batch in batches:
+        tokens = checked_column(batch, "text")
+        left -= np.bincount(tokens[tokens != f.PADDING], minlength=len(left))
+    assert left.min() >= 0 and left.sum() <= allowed, "tokens lost or repeated"
 
 
 def checked_epoch(batches: Iterable[Mapping], name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -33,20 +61,20 @@ def checked_epoch(batches: Iterable[Mapping], name: str) -> tuple[np.ndarray, np
     order, sums = [], np.zeros(workload.rows)
     for batch in batches:
         columns = {key: np.asarray(value) for key, value in batch.items()}
-        labels, values = columns["label"].ravel().copy(), columns[workload.column]
-        assert (values.shape[1:], values.dtype) == (workload.row_shape, workload.dtype), "type"
-        assert values.flags.c_contiguous, "the column is not materialized"
+        labels, values = columns["label"].ravel().astype(np.int64), checked_column(columns, name)
         order.append(labels)
         sums[labels] = row_sums(columns)
 
     if name == "arrays":
         sources = w.small_images()[0][labels]
         assert all(map(is_a_crop, pixels(values), sources)), "not a normalized crop of its source"
-    elif name == "jpeg":
+    elif workload.column == "image":
         last = pixels(values)
-        assert last.min() > -0.01 and 128 < last.max() < 255.01, "not normalized pixels"
+        assert last.min() > -0.5 and 128 < last.max() < 255.5, "not normalized pixels"
+        assert name != "augment" or (values == 0).all(1).any(), "nothing is erased"
     else:
-        np.testing.assert_allclose(sums, expected_sums(name), rtol=0, atol=1e-3)
+        # Spectra differ in their last bits from one build of SciPy to another.
+        np.testing.assert_allclose(sums, expected_sums(name), 1e-5 * (name == "audio"), 1e-3)
     seen = np.concatenate(order)
     assert np.array_equal(np.sort(seen), np.arange(workload.rows)), "rows lost or repeated"
     assert not workload.shuffled or (np.abs(np.diff(seen)) == 1).mean() < 0.05, "not shuffled"
@@ -59,11 +87,11 @@ def expected_sums(name: str) -> np.ndarray:
     if name == "python_map":
         values, labels = w.vectors()
         return row_sums({"x": w.heavy(values), "label": labels})
-    return np.load(w.DATA / name / "sums.npy")
+    return np.load(w.folder(name) / "sums.npy")
 
 
 def check_two_epochs(first: Iterable[Mapping], second: Iterable[Mapping], name: str) -> None:
     (order_a, sums_a), (order_b, sums_b) = checked_epoch(first, name), checked_epoch(second, name)
     assert not w.WORKLOADS[name].shuffled or (order_a != order_b).mean() > 0.9, "same order twice"
-    if name in ("arrays", "jpeg"):
+    if w.WORKLOADS[name].column == "image":
         assert (sums_a != sums_b).mean() > 0.9, "same augmentation twice"

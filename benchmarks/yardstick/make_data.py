@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import io
 import itertools
 from collections.abc import Iterator
 
 import numpy as np
-import skimage.data
 import tensorflow as tf
-from PIL import Image
+from photographs import photographs
 from workloads import DATA, DENSE, SPARSE, WORKLOADS
 
 SHARDS = 8
@@ -44,17 +42,8 @@ def tokens() -> Iterator[dict]:
 
 
 def jpeg() -> Iterator[dict]:
-    """Crops of real photographs at ImageNet's usual size."""
-    names = ["astronaut", "coffee", "chelsea", "rocket", "immunohistochemistry"]
-    photos = [Image.fromarray(getattr(skimage.data, name)()) for name in names]
-    for i in range(WORKLOADS["jpeg"].rows):
-        photo = photos[i % len(photos)]
-        left, top = rng.integers(0, 40, 2).tolist()
-        size = (500, 375) if i % 4 else (375, 500)
-        picture = photo.resize(size, Image.LANCZOS, box=(left, top, *photo.size))
-        encoded = io.BytesIO()
-        picture.save(encoded, "JPEG", quality=96, subsampling=0 if i % 3 else 2)
-        yield {"label": [i], "image": [encoded.getvalue()]}
+    for i, encoded in enumerate(photographs(WORKLOADS["jpeg"].rows, rng)):
+        yield {"label": [i], "image": [encoded]}
 
 
 for make in (clicks, tokens, jpeg):
