@@ -26,8 +26,10 @@ _RUNS_IN_SLOT = 5
 _LEAST_RUN_BYTES = 1 << 16
 _MOST_RUN_BYTES = 1 << 24
 _LEAST_REMOTE_EARLY = 4
-# Parts are opened early only while less than this share of the budget is in use.
+# Parts that are opened early may take this share of the budget, by these guesses at their size.
 _EARLY_SHARE = 0.25
+_USUAL_SLOT_BYTES = 1 << 22
+_LARGEST_SLOT_BYTES = 1 << 26
 # A shuffle is poor if there are fewer parts than this, and one is longer than so many windows.
 _FEW = 8
 
@@ -97,14 +99,19 @@ class Schedule:
         if self._looked_from == (group, number):
             return
         self._looked_from = group, number
-        if self._context.runtime.settings.executor == "inline":
+        runtime = self._context.runtime
+        if runtime.settings.executor == "inline":
             return
+        expected = 0
         with suppress(PipelineError):
             for _ in range(self._most_early):
-                place = self.first_from(group, number)
-                if place is None or not self._context.runtime.has_room(0, _EARLY_SHARE):
+                if (place := self.first_from(group, number)) is None:
                     return
-                if place not in self._early:
+                nbytes = self._stretches(place[0])[place[1]].part.nbytes or _USUAL_SLOT_BYTES
+                expected += min(nbytes, _LARGEST_SLOT_BYTES)
+                if expected > runtime.settings.memory_budget * _EARLY_SHARE:
+                    return
+                if place not in self._early and runtime.has_room(0, _EARLY_SHARE):
                     self._early[place] = self._start(*place, 0)
                 group, number = place[0], place[1] + 1
 
@@ -149,10 +156,14 @@ def _sized_runs(
     """The stretch's runs, each sized so that all the open slots fit in the budget."""
     runs = stretch.runs(source.shard.catalog, source.format)
     budget = context.runtime.settings.memory_budget
+    # Short first runs bring the first rows soon, and are made before it is known how many slots
+    # there will be. A part of known size is left to its format, which may be best read whole.
+    most = _MOST_RUN_BYTES if stretch.part.nbytes else _LEAST_RUN_BYTES
     while True:
         context.ensure_open()
         share = budget // (_RUNS_IN_SLOT * max(len(slots), width))
-        token = RUN_BYTES.set(min(max(share, _LEAST_RUN_BYTES), _MOST_RUN_BYTES))
+        token = RUN_BYTES.set(min(max(share, _LEAST_RUN_BYTES), most))
+        most = min(2 * most, _MOST_RUN_BYTES)
         try:
             run = next(runs)
         except StopIteration:

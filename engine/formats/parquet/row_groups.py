@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from .footer import ExactReads, Footer, damage_named, open_reader
 
 _MOST_ROWS = 1 << 16
 _LEAST_BUFFER_BYTES = 1 << 16
+# What a reader keeps for each column: a dictionary, its page, and a page of values.
+_READER_BYTES = 3 << 20
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 # What Python adds to each text.
 _OBJECT_BYTES = 56
@@ -50,7 +53,11 @@ class RowGroup:
 
     def batch_rows(self) -> int:
         """The size of even batches that each take about `RUN_BYTES`."""
-        batches = -(-sum(map(self._decoded_bytes, self._leaves)) // RUN_BYTES.get())
+        decoded = sum(map(self._decoded_bytes, self._leaves))
+        sizes = (chunk.total_uncompressed_size for chunk in self._chunks.values())
+        if decoded <= sum(min(2 * size, _READER_BYTES) for size in sizes) and not self._may_repeat:
+            return self._rows  # The rows take less memory than a reader that waits for its turn.
+        batches = -(-decoded // RUN_BYTES.get())
         most = _MOST_ROWS_THAT_MAY_REPEAT if self._may_repeat else _MOST_ROWS
         return min(-(-self._rows // max(batches, 1)), most)
 
@@ -75,6 +82,9 @@ class RowGroup:
             names = [] if batch is None else batch.schema.names
             while batch is not None:
                 rows += batch.num_rows
+                if rows >= self._rows:
+                    # The reader's memory goes now, and not when these rows have been used.
+                    reader, batches = None, iter(list(islice(batches, 1)))
                 yield batch.num_rows, dict(zip(names, batch.columns, strict=True))
                 batch = next(batches, None)
         if rows != self._rows:

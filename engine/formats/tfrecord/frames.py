@@ -40,8 +40,7 @@ def compression_of(head: bytes) -> Compression | None:
 def stream_frames(stream: BinaryIO) -> Iterator[Frames]:
     """Memory is taken only for bytes that have come, whatever a length field promises."""
     offset, pending = 0, bytearray()
-    while piece := _read(stream, offset):
-        pending += piece
+    while _read_more(pending, stream, offset):
         ends, verdict = framing.scan(pending)
         if len(ends):
             data, pending = np.frombuffer(pending, np.uint8), pending[ends[-1] :]
@@ -67,12 +66,13 @@ def local_frames(file: LocalFile) -> Iterator[Frames]:
             raise _broken(verdict, offset, file.read(offset, min(HEADER_BYTES, file.size - offset)))
 
 
-def _read(stream: BinaryIO, offset: int) -> bytes:
+def _read_more(pending: bytearray, stream: BinaryIO, offset: int) -> bool:
     try:
-        return stream.read(step_bytes())
+        pending += (piece := stream.read(step_bytes()))
     except CorruptRecordError as error:
         error.offset = offset
         raise
+    return bool(piece)
 
 
 def _frames(data: Array, offset: int, ends: Array) -> Frames:
