@@ -3,7 +3,7 @@
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
@@ -46,6 +46,7 @@ cdef extern from "include/json/rows.h" nogil:
         bint all_keys, flattens
         Buffer scratch
 
+    void integer_lists_setup()
     bint is_space(uint8_t byte)
     bint add_int64(Buffer *buffer, int64_t value)
     bint read_row(Parser *parser, const uint8_t *at, int64_t size, int64_t rows)
@@ -59,6 +60,7 @@ cdef extern from "include/json/array.h" nogil:
     Extent measure_item(const uint8_t *at, const uint8_t *end)
 
 cnp.import_array()
+integer_lists_setup()
 
 DEEPEST_CELL = MOST_LEVELS
 
@@ -186,7 +188,7 @@ cdef int set_up(Column *column, plan) except -1:
         column.highest = 2**24 if column.width == 4 else 2**53
     else:
         column.storage = STORE_INTEGERS
-        column.highest = (<int64_t>0x7FFFFFFFFFFFFFFF) >> max(64 - 8 * column.width - (kind == "u"), 0)
+        column.highest = INT64_MAX >> max(64 - 8 * column.width - (kind == "u"), 0)
         column.lowest = 0 if kind == "u" else -column.highest - 1
     return 0
 

@@ -46,7 +46,7 @@ def fuzz(rng, seconds):
     tally = Counter()
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        format, lines = json_samples.random_case(rng)
+        format, lines = rng.choice([json_samples.random_case, json_samples.token_case])(rng)
         tally["parsed by the kernel"] += json_samples.check_against_python(format, lines)
         tally["rows"] += len(lines)
         check_array(rng, format, lines)

@@ -4,4 +4,4 @@
 
 compile "-O0 -fsanitize=float-cast-overflow" jsonl lines
 refuse_large_allocations
-sanitized -m tests.fuzz.json_files "$build" "$seconds" "$seed"
+fuzz_both_paths tests.fuzz.json_files

@@ -3,13 +3,7 @@
 #ifndef FEEDLINE_CRC32C_H
 #define FEEDLINE_CRC32C_H
 
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-
-#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
-#error "Feedline's kernels need a little-endian CPU"
-#endif
+#include "cpu.h"
 
 #if defined(__x86_64__)
 #include <nmmintrin.h>
@@ -33,23 +27,6 @@
 #endif
 
 #define CRC_POLYNOMIAL 0x82F63B78u
-
-static inline uint64_t load64(const uint8_t *bytes) {
-    uint64_t word;
-    memcpy(&word, bytes, 8);
-    return word;
-}
-
-static inline uint32_t load32(const uint8_t *bytes) {
-    uint32_t word;
-    memcpy(&word, bytes, 4);
-    return word;
-}
-
-static inline int portable_kernels_only(void) {
-    const char *setting = getenv("FEEDLINE_PORTABLE_KERNELS");
-    return setting && !strcmp(setting, "1");
-}
 
 /* crc_tables[k][b] is the state after byte b and k zero bytes. */
 static uint32_t crc_tables[8][256];

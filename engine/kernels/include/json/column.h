@@ -5,6 +5,7 @@
 #ifndef FEEDLINE_JSON_COLUMN_H
 #define FEEDLINE_JSON_COLUMN_H
 
+#include "integer_lists.h"
 #include "numbers.h"
 #include "strings.h"
 
@@ -118,29 +119,14 @@ static bool read_text(Cursor *text, Column *column) {
     return close_string(column);
 }
 
-/* Reads on in a list for as long as it has short, unsigned integers that a comma follows.
- * Token ids have unpredictable lengths, so nothing here branches on a length. */
+/* Reads on in a list for as long as it has short integers that a comma follows. */
 static void read_short_integers(Cursor *text, Column *column) {
-    const uint8_t *at = text->at, *end = text->end;
-    const size_t width = column->width;
-    const uint64_t highest = column->highest;
-    uint8_t *start = buffer_reserve(&column->values, (end - at) / 2 * width), *out = start;
+    uint8_t *start = buffer_reserve(&column->values, (text->end - text->at) / 2 * column->width);
     if (!start) return;
-    while (end - at >= 9) {
-        uint64_t word = load_word(at);
-        int count = leading_digits(word);
-        if (!count) break;
-        uint64_t value = value_of_digits(word, count);
-        if ((at[count] != ',') | ((at[0] == '0') & (count > 1)) | (value > highest)) break;
-        memcpy(out, &value, sizeof value);
-        out += width;
-        at += count + 1;
-        /* As a loop this stays a branch, which is predicted, so the next load need not wait. */
-        while (at < end && *at == ' ') at++;
-    }
-    column->values.size += out - start;
-    column->count += (out - start) / width;
-    text->at = at;
+    Target target = {start, column->width, column->lowest, column->highest};
+    read_run(text, &target);
+    column->values.size += target.out - start;
+    column->count += (target.out - start) / column->width;
 }
 
 /* A value, or lists of them from `level` down to the column's depth. */

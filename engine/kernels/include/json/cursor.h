@@ -3,19 +3,13 @@
 #define FEEDLINE_JSON_CURSOR_H
 
 #include "../buffer.h"
+#include "../cpu.h"
 
 #define EACH_BYTE(byte) (0x0101010101010101u * (byte))
 
 typedef struct {
     const uint8_t *at, *end;
 } Cursor;
-
-/* Eight bytes, the first of them lowest. */
-static inline uint64_t load_word(const uint8_t *at) {
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return word;
-}
 
 static inline bool is_space(uint8_t byte) {
     return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';

@@ -8,7 +8,7 @@
 #include "cursor.h"
 
 enum {
-    /* Python can be set to refuse integers of more than 640 digits, so longer ones are left to it. */
+    /* Python can be set to refuse integers of over 640 digits, so it decides on longer ones. */
     LONGEST_NUMBER = 600,
     /* So many digits always fit 64 bits, and so does 5 to the largest power. */
     WORD_DIGITS = 19,
@@ -85,7 +85,8 @@ static double magnitude_by_libc(const Number *number) {
 static double magnitude(const Number *number) {
     int power = abs(number->exponent);
     if (!number->significant) return 0;
-    if (number->significant > WORD_DIGITS || power > LARGEST_POWER) return magnitude_by_libc(number);
+    if (number->significant > WORD_DIGITS || power > LARGEST_POWER)
+        return magnitude_by_libc(number);
     uint64_t digits = number->digits, fives = 1;
     for (int i = 0; i < power; i++) fives *= 5;
     if (number->exponent >= 0) return ldexp((double)((__uint128_t)digits * fives), power);
@@ -104,21 +105,6 @@ static inline bool as_integer(const Number *number, int64_t *value) {
     if (number->significant > WORD_DIGITS || number->digits > INT64_MAX) return false;
     *value = number->negative ? -(int64_t)number->digits : (int64_t)number->digits;
     return true;
-}
-
-/* How many of a word's first bytes are digits, or 7 if all are. */
-static inline int leading_digits(uint64_t word) {
-    uint64_t values = word ^ EACH_BYTE('0');
-    uint64_t others = ((values + EACH_BYTE(0x80 - 10)) | values) & EACH_BYTE(0x80);
-    return __builtin_ctzll(others | 1ull << 63) / 8;
-}
-
-/* The value of a word's first 1 to 7 bytes, which are digits. Neighbours join in three rounds. */
-static inline uint64_t value_of_digits(uint64_t word, int count) {
-    word = word << (64 - 8 * count) & EACH_BYTE(0x0F);
-    word = (word * (10 << 8 | 1)) >> 8 & 0x00FF00FF00FF00FFu;
-    word = (word * (100 << 16 | 1)) >> 16 & 0x0000FFFF0000FFFFu;
-    return (word * (10000ull << 32 | 1)) >> 32;
 }
 
 #endif

@@ -38,20 +38,28 @@ static inline bool read_to_scratch(Cursor *text, Parser *parser) {
     return read_string(text, &parser->scratch);
 }
 
-static bool skip_value(Cursor *text, Parser *parser, int depth) {
+static bool skip_number_or_word(Cursor *text) {
     Number number;
     double unused;
+    if (at_digit(text)) return scan_number(text, &number);
+    return accept_word(text, "null") || accept_word(text, "true") || accept_word(text, "false") ||
+           scan_non_finite(text, &unused) || scan_number(text, &number);
+}
+
+static bool read_key(Cursor *text, Parser *parser) {
+    return read_to_scratch(text, parser) && accept_byte(text, ':');
+}
+
+static bool skip_value(Cursor *text, Parser *parser, int depth) {
     int first = peek(text);
     if (first == '"') return read_to_scratch(text, parser);
-    if (first != '[' && first != '{')
-        return accept_word(text, "null") || accept_word(text, "true") || accept_word(text, "false") ||
-               scan_non_finite(text, &unused) || scan_number(text, &number);
+    if (first != '[' && first != '{') return skip_number_or_word(text);
     uint8_t closing = first == '[' ? ']' : '}';
     text->at++;
     if (depth == DEEPEST_SKIPPED) return false;
     if (accept_byte(text, closing)) return true;
     do {
-        if (first == '{' && !(read_to_scratch(text, parser) && accept_byte(text, ':'))) return false;
+        if (first == '{' && !read_key(text, parser)) return false;
         if (!skip_value(text, parser, depth + 1)) return false;
     } while (accept_byte(text, ','));
     return accept_byte(text, closing);
@@ -83,6 +91,7 @@ static bool read_cell(Cursor *text, Parser *parser, Column *column, int level, i
 }
 
 static bool read_scope(Cursor *text, Parser *parser, Field *field, int level);
+static bool read_object(Cursor *text, Parser *parser, Field *parent, int level, int64_t scope);
 
 /* A list of objects is a list in each of their columns. */
 static bool read_objects(Cursor *text, Parser *parser, Field *field, int level, int64_t scope) {
@@ -100,11 +109,17 @@ static bool read_objects(Cursor *text, Parser *parser, Field *field, int level, 
     return accept_byte(text, ']');
 }
 
+static bool read_field(Cursor *text, Parser *parser, Field *field, int level, int64_t scope) {
+    if (!field->key_count) return read_cell(text, parser, field->first, level, scope);
+    if (accept_byte(text, '[')) return read_objects(text, parser, field, level, scope);
+    return accept_word(text, "null") || read_object(text, parser, field, level, scope);
+}
+
 static bool read_object(Cursor *text, Parser *parser, Field *parent, int level, int64_t scope) {
     if (!accept_byte(text, '{')) return false;
     if (accept_byte(text, '}')) return true;
     do {
-        if (!read_to_scratch(text, parser) || !accept_byte(text, ':')) return false;
+        if (!read_key(text, parser)) return false;
         Field *field = find_field(parser, parent, &parser->scratch);
         bool is_read;
         if (!field && parser->all_keys) {
@@ -116,9 +131,7 @@ static bool read_object(Cursor *text, Parser *parser, Field *parent, int level, 
             is_read = false; /* The key came before. */
         } else {
             field->scope = scope;
-            if (!field->key_count) is_read = read_cell(text, parser, field->first, level, scope);
-            else if (accept_byte(text, '[')) is_read = read_objects(text, parser, field, level, scope);
-            else is_read = accept_word(text, "null") || read_object(text, parser, field, level, scope);
+            is_read = read_field(text, parser, field, level, scope);
         }
         if (!is_read) return false;
     } while (accept_byte(text, ','));

@@ -66,7 +66,7 @@ static bool read_string(Cursor *cursor, Buffer *content) {
     if (!out) return false;
     while (text.at < text.end) {
         if (LIKELY(text.end - text.at >= 8)) {
-            uint64_t word = load_word(text.at), special = special_bytes(word);
+            uint64_t word = load64(text.at), special = special_bytes(word);
             memcpy(out, &word, sizeof word);
             if (!special) {
                 text.at += 8, out += 8;

@@ -89,6 +89,21 @@ def random_case(rng):
     ), lines
 
 
+def token_case(rng):
+    """A format, and lines with long lists of short integers, of which one may be odd."""
+    schema, lines = Schema(), []
+    schema.add_column("v", rng.choice(["uint16", "int32", "int64"]), [-1])
+    for _ in range(8):
+        highest, comma = rng.choice([9, 65535, 65535]), rng.choice([",", ", "])
+        items = [str(int(highest ** rng.random()) - 1) for _ in range(rng.choice([9, 40, 200]))]
+        odd = ["", " 1", "1 ", "1 2", "1,2", "-100", "-", "00", "65536", "12345678", ":", "/", "[1"]
+        items[rng.randrange(len(items))] = rng.choice(
+            ["0", rng.choice(odd), "9" * rng.randrange(12)]
+        )
+        lines.append(f'{{"v":[{comma.join(items)}]}}'.encode())
+    return JsonlFormat(columns=tuple(schema)), lines
+
+
 def records_of(lines):
     """Records with nothing between or after them, so that reading past one shows."""
     lengths, numbers = np.array([len(line) for line in lines]), np.arange(len(lines))

@@ -44,6 +44,13 @@ def test_integers_of_every_length_are_read_in_lists(comma):
     assert parsed([line], dtype.int64, (-1,))[0].tolist() == [numbers]
 
 
+def test_one_odd_item_in_a_long_list_is_noticed():
+    rng = random.Random(0)
+    assert 500 < sum(
+        json_samples.check_against_python(*json_samples.token_case(rng)) for _ in range(150)
+    )
+
+
 def test_the_kernel_takes_exactly_the_valid_utf8():
     edges = [0x41, 0x7F, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0]
     tails = [b"", b"A", b"\x80", b"\xbfA", b"\x80\xbf"]
