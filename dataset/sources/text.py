@@ -16,7 +16,9 @@ from .files import FileDataset, Paths, SchemaLike, Shuffle, StorageOptions, as_s
 
 
 class TextFileDataset(FileDataset):
-    """A row for each non-empty line of plain or gzip files, in the column `text`, not stripped.
+    """A row for each line of plain or compressed files, in the column `text`, not stripped.
+
+    Empty lines are left out, unless `keep_blank_lines` is set, as files that are zipped need.
 
     A `schema` of one `string` or `bytes` column renames it, or leaves it undecoded. `skip_rows`
     leaves out the first lines of each file. Shards have equally many rows.
@@ -35,6 +37,7 @@ class TextFileDataset(FileDataset):
         schema: SchemaLike = None,
         encoding: str = "utf-8",
         skip_rows: int = 0,
+        keep_blank_lines: bool | None = None,
         origin: str | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
@@ -43,7 +46,9 @@ class TextFileDataset(FileDataset):
         if others or first.shape or first.dtype not in (dtype.string, dtype.bytes):
             raise ValueError("Argument schema must have one scalar column, of string or bytes.")
         format = TextFormat(
-            encoding=text_encoding(encoding), skip_rows=arguments.integer("skip_rows", skip_rows)
+            encoding=text_encoding(encoding),
+            skip_rows=arguments.integer("skip_rows", skip_rows),
+            keep_blank_lines=arguments.optional_flag("keep_blank_lines", keep_blank_lines),
         )
         super().__init__(
             dataset_files,
@@ -62,11 +67,15 @@ class TextFileDataset(FileDataset):
 
 
 class JsonlDataset(FileDataset):
-    """Rows of plain or gzip files with a JSON object on each line.
+    """Rows of plain or compressed files with a JSON object on each line, or one array of objects.
 
     Without a `schema`, the columns and their types come from the first 1,000 rows. The keys of
-    nested objects become columns with dotted names, such as `meta.id`. `skip_rows` leaves out the
-    first lines of each file.
+    nested objects become columns with dotted names, such as `meta.id`. With `flatten=False` the
+    columns are the top-level keys, and nested or mixed values arrive as plain Python objects.
+
+    A null or absent value is an error, unless `defaults` fills it or `nulls="keep"` makes it None.
+    `skip_rows` leaves out the first lines of each file, and `origin` names a column to add, which
+    holds each row's `path:record`.
 
     File `i` belongs to shard `i % num_shards`, unless `shard_equal_rows` shares out the rows.
     """

@@ -4,8 +4,8 @@ from ...schema.types import Array
 
 _Found: TypeAlias = tuple[Array, int, int, int]
 
-def split(data: Array, last: bool, line: int, ending: int) -> _Found:
-    """The whole, non-empty lines of `data`, whose first line has the number `line`.
+def split(data: Array, last: bool, line: int, ending: int, keep_empty: bool = False) -> _Found:
+    """The whole lines of `data`, without empty ones by default. The first has the number `line`.
 
     Returns their starts, lengths (without the ending) and numbers as three rows; the bytes used;
     the number of the next line; and 0. `last` says that no more data follows.

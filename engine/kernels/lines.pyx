@@ -9,14 +9,15 @@ import numpy as np
 cdef enum:
     LF = 10
     CR = 13
+    STRETCH = 240
     FINE = 0
     UNCLOSED_QUOTE = 1
     TEXT_AFTER_QUOTE = 2
 
 
-def split(const uint8_t[::1] data, bint last, int64_t line, uint8_t ending):
+def split(const uint8_t[::1] data, bint last, int64_t line, uint8_t ending, bint keep_empty=False):
     cdef int64_t size = data.shape[0], start = 0, end, length, count = 0
-    cdef int64_t[:, ::1] found = room_for_records(data)
+    cdef int64_t[:, ::1] found = room_for_records(data, ending, ending)
     with nogil:
         while start < size:
             end = next_of(&data[0], start, size, ending)
@@ -25,7 +26,7 @@ def split(const uint8_t[::1] data, bint last, int64_t line, uint8_t ending):
             length = end - start
             while length and data[start + length - 1] == CR:
                 length -= 1
-            if length:
+            if length or keep_empty:
                 found[0, count], found[1, count], found[2, count] = start, length, line
                 count += 1
             start, line = end + 1, line + 1
@@ -35,7 +36,7 @@ def split(const uint8_t[::1] data, bint last, int64_t line, uint8_t ending):
 def split_quoted(const uint8_t[::1] data, bint last, int64_t line, uint8_t delimiter, int quote):
     cdef int64_t size = data.shape[0], start = 0, at, count = 0, inner_lines
     cdef int64_t next_lf = -1, next_cr = -1, next_quote = -1 if quote >= 0 else size, end = 0
-    cdef int64_t[:, ::1] found = room_for_records(data)
+    cdef int64_t[:, ::1] found = room_for_records(data, LF, CR)
     cdef const uint8_t *text = &data[0]
     cdef int problem = FINE
     with nogil:
@@ -107,11 +108,16 @@ def join(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] 
     return joined
 
 
-cdef room_for_records(const uint8_t[::1] data):
-    cdef int64_t at, endings = 0
+cdef room_for_records(const uint8_t[::1] data, uint8_t ending, uint8_t other_ending):
+    cdef int64_t at, start = 0, size = data.shape[0], endings = 0
+    cdef uint8_t in_stretch
     with nogil:
-        for at in range(data.shape[0]):
-            endings += (data[at] == LF) | (data[at] == CR)
+        # A count that fits a byte lets the compiler add a whole vector of them at a time.
+        while start < size:
+            in_stretch = 0
+            for at in range(start, min(start + STRETCH, size)):
+                in_stretch += (data[at] == ending) | (data[at] == other_ending)
+            start, endings = start + STRETCH, endings + in_stretch
     return np.empty((3, endings + 1), np.int64)
 
 

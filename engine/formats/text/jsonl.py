@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -51,6 +51,9 @@ class JsonlFormat(LineFormat):
             no_keys = "the first rows have no keys to take the columns from; pass a schema"
             raise error or SchemaError(no_keys)
         return replace(self, columns=columns, known=known) if columns else None
+
+    def followed_by(self, steps: Set[str]) -> Self:
+        return replace(self, all_keys=False) if "project" in steps else self
 
     def frames(self, file: File) -> Iterator[Frames]:
         for frames in self.frames_by(JsonSplitter(self.split), file):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import chain
-from typing import Any, TypeAlias
+import warnings
+from collections.abc import Callable, Iterator, Set
+from dataclasses import dataclass, replace
+from itertools import chain, takewhile
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ....schema.errors import CorruptRecordError, SchemaError
 from ....schema.types import Array, Text
 from ...blocks.block import Block, Fault
 from ...files import File, Frames, Records, SpanFormat
-from ...files.format import step_bytes
+from ...files.format import RUN_BYTES
 from ...kernels import lines
 
 # The records' starts, lengths and line numbers as three rows; the bytes used; the number of the
@@ -26,6 +27,8 @@ Split: TypeAlias = "tuple[Array, int, int, str | None]"
 MAX_RECORD_BYTES = 1 << 28
 # A small first read brings the first rows soon, and keeps many open files cheap.
 _FIRST_READ_BYTES = 1 << 16
+# Each read becomes a block, whose cost in every later stage is small beside so much text.
+_MOST_READ_BYTES = 1 << 22
 _LF, _CR = b"\n\r"
 
 _NOT_TEXT = {
@@ -103,7 +106,7 @@ class LineFormat(SpanFormat):
         stream = self.open(file)
         first = stream.read(_FIRST_READ_BYTES)
         self._refuse_other_content(first)
-        pieces = chain([first], iter(lambda: stream.read(step_bytes()), b""))
+        pieces = chain([first], takewhile(bool, map(stream.read, _read_sizes())))
         if self.encoding == "utf-8":
             yield from pieces
         else:
@@ -127,9 +130,23 @@ class LineFormat(SpanFormat):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TextFormat(LineFormat):
-    """One column, of text or bytes."""
+    """One column, of text or bytes. `keep_blank_lines` is None if the user has not said."""
+
+    keep_blank_lines: bool | None = None
+    is_zipped: bool = False
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"keep_blank_lines": self.keep_blank_lines or None}
+
+    def followed_by(self, steps: Set[str]) -> Self:
+        return replace(self, is_zipped="zip" in steps)
+
+    def split(self, data: Array, last: bool, line: int, ending: int) -> Split:
+        return *lines.split(data, last, line, ending, bool(self.keep_blank_lines))[:3], None
 
     def decode(self, records: Records) -> Block:
+        if self.is_zipped and self.keep_blank_lines is None:
+            self._notice_blank_lines(records)
         if not self.specs:
             return Block({}, len(records))
         (spec,) = self.specs
@@ -140,6 +157,17 @@ class TextFormat(LineFormat):
         cells[:], invalid = text_lines(records)
         faults = [fault_at(records, row, self.undecodable(), spec.name) for row in invalid]
         return Block({spec.name: cells.view(Text)}, len(records), faults)
+
+    def _notice_blank_lines(self, records: Records) -> None:
+        assert records.lines is not None
+        shifted = np.flatnonzero(records.lines != records.origin.records + self.skip_rows + 1)
+        for path in dict.fromkeys(records.origin.paths[shifted]):
+            warnings.warn(
+                f"{path} has blank lines, which are left out, so zip pairs the lines after them "
+                "with other lines than their own. Pass keep_blank_lines=True to each file's "
+                "dataset, or False if they are meant to go.",
+                stacklevel=1,
+            )
 
 
 def only(frames: Frames, rows: slice | Array) -> Frames:
@@ -178,6 +206,12 @@ def text_lines(records: Records) -> tuple[list[str], list[int]]:
 def fault_at(records: Records, row: int, problem: str, column: str | None = None) -> Fault:
     assert records.lines is not None
     return Fault(row, SchemaError(f"line {records.lines[row]}: {problem}", column=column), column)
+
+
+def _read_sizes() -> Iterator[int]:
+    size = _FIRST_READ_BYTES
+    while True:
+        yield (size := min(4 * size, RUN_BYTES.get(), _MOST_READ_BYTES))
 
 
 def _extended(text: bytes, pieces: Iterator[bytes]) -> tuple[bytes, bool, Exception | None]:

@@ -109,7 +109,7 @@ def test_other_variants_name_the_line_and_the_argument(content, given, line, fix
 @pytest.mark.parametrize("step", [1, 7, 1000])
 def test_only_the_last_row_can_be_a_total(step, tmp_path, monkeypatch):
     monkeypatch.setattr(lines, "_FIRST_READ_BYTES", step)
-    monkeypatch.setattr(lines, "step_bytes", lambda: step)
+    monkeypatch.setattr(lines, "_MOST_READ_BYTES", step)
     content, rows = "name,n\nTotal,1\nb,2\nTOTAL,3\n", [("Total", "1"), ("b", "2"), ("TOTAL", "3")]
     found, error = rows_before_error(dataset(tmp_path, content))
     assert found == rows[:2] and "line 4: the last row looks like a total" in str(error)
@@ -322,7 +322,7 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, quoting, 
     csv.writer(text, quoting=quoting).writerows([("a", "b"), *rows])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lines, "_FIRST_READ_BYTES", step)
-        patch.setattr(lines, "step_bytes", lambda: step)
+        patch.setattr(lines, "_MOST_READ_BYTES", step)
         data = dataset(tmp_path_factory.mktemp("csv"), text.getvalue(), skip_empty_rows=False)
         assert values(data) == rows
 

@@ -144,7 +144,7 @@ def test_the_origin_names_each_row(tmp_path):
 )
 def test_a_file_may_be_one_array_of_objects(indent, encode, tmp_path, monkeypatch):
     monkeypatch.setattr(lines, "_FIRST_READ_BYTES", 4)
-    monkeypatch.setattr(lines, "step_bytes", lambda: 7)
+    monkeypatch.setattr(lines, "_MOST_READ_BYTES", 7)
     rows = [{"n": n, "text": '],"{\\' * n, "ids": [n] * n} for n in range(9)]
     data = dataset(tmp_path, encode(f"\n {json.dumps(rows, indent=indent)}\r\n"))
     assert plain(data) == rows and len(data) == 9

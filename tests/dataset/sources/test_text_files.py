@@ -140,6 +140,16 @@ def test_plain_files_are_indexed_across_reads(tmp_path):
     assert np.concatenate([batch for (batch,) in data.batch(4096)]).tolist() == expected
 
 
+@pytest.mark.parametrize("encode", [bytes, gzip.compress])
+def test_blank_lines_can_be_kept(encode, tmp_path):
+    path = saved(tmp_path, encode(b"\r\none\n\n\nfour\n\n"))
+    data = ds.TextFileDataset(path, shuffle=False, keep_blank_lines=True)
+    assert file_checks.values(data) == [("",), ("one",), ("",), ("",), ("four",), ("",)]
+    assert (
+        len(file_checks.values(ds.TextFileDataset(path, keep_blank_lines=True))) == len(data) == 6
+    )
+
+
 @given(
     st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\r\n\0\ufeff"))),
     st.sampled_from(["\n", "\r\n"]),
@@ -150,7 +160,7 @@ def test_where_reads_end_changes_no_line(tmp_path_factory, written, ending, enco
     path = saved(tmp_path_factory.mktemp("lines"), ending.join(written).encode(encoding))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lines, "_FIRST_READ_BYTES", 4)
-        patch.setattr(lines, "step_bytes", lambda: step)
+        patch.setattr(lines, "_MOST_READ_BYTES", step)
         assert read(path, encoding=encoding) == [line for line in written if line]
 
 
