@@ -55,6 +55,15 @@ def refuse_wrapping(data: Tree, caller: str) -> None:
         )
 
 
+def notice_unseeded_resume(data: Tree) -> None:
+    if changing := random_steps(data):
+        warnings.warn(
+            f"set_init_step() resumes within an epoch, but no seed is set, so {changing[0]} is not "
+            "that of the first run and rows may repeat or be lost. Call config.set_seed in both.",
+            stacklevel=_USER_FRAME,
+        )
+
+
 def notice_cut(data: Tree, kind: str, count: int) -> None:
     """Warn when both sides of one position are taken from an input that reshuffles across it."""
     cuts = _cuts.setdefault(data, set())

@@ -28,7 +28,7 @@ from ...schema.errors import PipelineError, SchemaError
 from ...schema.schema import Schema, schema_of
 from .. import arguments, config
 from ..nodes import columns as column_nodes
-from ..nodes.mistakes import refuse_wrapping
+from ..nodes.mistakes import notice_unseeded_resume, refuse_wrapping
 from ..nodes.node import Tree
 from ..nodes.planning import plan_of
 from ..nodes.ranks import parts_of
@@ -258,6 +258,8 @@ class Reading(Tree):
         step = self.get_init_step()
         epochs_done, rows_done = divmod(step, self._counted_size() or 1) if step else (0, 0)
         first, rows_done = first + epochs_done, 0 if first else rows_done
+        if rows_done and config._current().seed is None and not plan_of(self).shared_by_ranks:
+            notice_unseeded_resume(self)
         copied: Any = self._copied()
         tree = copied
         if names is not None:

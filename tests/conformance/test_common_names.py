@@ -18,8 +18,8 @@ def test_engine_modules_hold_the_same_names(path):
 
 def test_engine_is_an_attribute_too():
     assert ds.engine.datasets.Dataset is ds.Dataset and ds.engine.iterators is iterators
-    with pytest.raises(AttributeError, match="CocoDataset"):
-        _ = ds.engine.CocoDataset
+    with pytest.raises(AttributeError, match="CelebADataset"):
+        _ = ds.engine.CelebADataset
 
 
 @pytest.mark.parametrize("name", ["enable_shared_mem", "numa_enable"])
@@ -87,3 +87,10 @@ def test_an_initial_step_in_an_endless_dataset():
     data = indexed(3).repeat()
     data.set_init_step(7)
     assert next(iter(data))[0] == 1
+
+
+def test_an_initial_step_within_a_shuffled_epoch_needs_a_seed():
+    data = indexed(10).shuffle()
+    data.set_init_step(3)
+    with pytest.warns(UserWarning, match="config.set_seed"):
+        iter(data)

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 from tests.integration.loopback import only_loopback
 
@@ -26,6 +28,14 @@ def check_ranks(folder, rows, skipped):
     check_epochs([a + b for a, b in zip(*(r["unbroken"] for r in ranks), strict=True)], 3, rows)
     for rank in ranks:
         assert joined(rank["resumed"]) == joined(rank["unbroken"])[skipped // 2 :]
+
+
+def run_manual(page, heading):
+    """Run the `py` blocks of a page from a heading on, in the current folder."""
+    text = (Path(__file__).parents[2] / "docs" / page).read_text().partition(heading)[2]
+    blocks = re.findall(r"^```py\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    assert blocks
+    exec("\n".join(blocks), {"__name__": __name__})
 
 
 def free_port():

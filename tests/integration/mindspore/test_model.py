@@ -52,6 +52,11 @@ def test_a_run_resumed_from_a_checkpoint_ends_as_the_unbroken_one(tmp_path, step
     assert resumed.predict_network.weight.item() == whole.predict_network.weight.item()
 
 
+def test_the_manuals_recipe(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    jobs.run_manual("migrating.md", "Training with `Model`")
+
+
 def test_two_ranks_under_msrun(tmp_path):
     # msrun starts the `python` that is first on the path.
     path = {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
@@ -87,6 +92,14 @@ def test_ragged_sparse_and_dict_cells():
     ((ragged, sparse, named),) = data
     found = [part.asnumpy().tolist() for part in (*ragged, *sparse, named["k"])]
     assert found == [[0, 1, 2], [0, 1, 3], [0, 1], [1], [5], [1, 1]]
+
+
+def test_mindspores_own_sources_and_transforms_run_inside_feedline():
+    images = np.arange(24, dtype=np.uint8).reshape(2, 2, 2, 3)
+    source = mindspore.dataset.NumpySlicesDataset({"image": images}, shuffle=False)
+    data = ds.GeneratorDataset(lambda: source.create_tuple_iterator(None, 1, True), ["image"])
+    data = data.map(mindspore.dataset.vision.Invert())
+    assert np.array_equal([image for (image,) in data()], 255 - images)
 
 
 def test_mindspores_own_types_and_cache():

@@ -39,6 +39,11 @@ def test_a_run_resumed_from_a_checkpoint_ends_as_the_unbroken_one(tmp_path, step
     assert resumed.network.linear.weight.item() == whole.network.linear.weight.item()
 
 
+def test_the_manuals_recipe(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    jobs.run_manual("paddle.md", "Training with `Model`")
+
+
 def test_two_ranks(tmp_path):
     # These are the variables of Paddle's launcher, which itself would look up the host's name.
     endpoints = [f"127.0.0.1:{jobs.free_port()}" for _ in range(2)]
