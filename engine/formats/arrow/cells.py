@@ -55,9 +55,11 @@ def column(array: Any, spec: ColumnSpec, via: DType | None = None) -> tuple[Colu
         values, misfits = converted(lists.items, kind, via)
     except (TypeError, ValueError, NotImplementedError):
         unfit = f"expected {spec}, found values of type {lists.items.type}"
-        nulls = lists.nulls[0]
-        cells, problems = _joined(placeholders(0), nulls[:0], nulls, len(array), spec)
-        return cells, problems | dict.fromkeys(np.delete(range(len(array)), nulls).tolist(), unfit)
+        unfit += (
+            "" if via is None else "; the first file set the type, and a schema can set another"
+        )
+        items = len(lists.items)
+        values, misfits = arrays.empty((items,), kind), dict.fromkeys(range(items), unfit)
     return _assembled(values, _by_row(misfits, lists), lists, spec)
 
 

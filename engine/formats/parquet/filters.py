@@ -51,10 +51,11 @@ class Filter:
 
     def on_partitions(self, schema: Any) -> Filter | None:
         """What it asks of these columns alone, if that can be told without the others' types."""
-        if self.terms is None:
-            return None if self._problem(schema) else self.bound(schema)
-        terms = [[term for term in some if term[0] in schema.names] for some in self.terms]
-        return Filter(_expression(terms) if all(terms) else _datasets().scalar(True)).bound(schema)
+        part = Filter(self.expression)
+        if self.terms is not None:
+            terms = [[term for term in some if term[0] in schema.names] for some in self.terms]
+            part = Filter(_expression(terms) if all(terms) else _datasets().scalar(True))
+        return None if part._problem(schema) else part.bound(schema)
 
     def bound(self, schema: Any) -> Filter:
         """This filter for a table of these columns. Raises `SchemaError` if it does not fit."""
@@ -64,6 +65,9 @@ class Filter:
             fitted = replace(self, expression=_expression(terms))
         if problem := fitted._problem(schema):
             raise SchemaError(f"filters does not fit the columns {schema.names}: {problem}")
+        text = str(fitted.expression)
+        if not fitted._problem(named := pa().schema(f for f in schema if f.name in text)):
+            schema = named
         # An expression does not tell which columns it uses, but fails without one of them.
         used = [field for n, field in enumerate(schema) if fitted._problem(schema.remove(n))]
         return replace(fitted, schema=pa().schema(used))

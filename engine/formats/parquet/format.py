@@ -9,10 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from ....schema.column import ColumnSpec
-from ....schema.errors import SchemaError
 from ....schema.options import NULL_ADVICE
 from ....schema.types import Array, DType
-from ...blocks.block import Block, Fault
+from ...blocks.block import Block
 from ...files import File, Format, Part
 from ...files.records import origin_of
 from ..arrow import cells
@@ -60,10 +59,12 @@ class ParquetFormat(Format):
         """The files whose partitions the filter may keep or, to give the columns, the first."""
         if self.filter is None or not self.keys:
             return list(files)
-        filter = self.filter.on_partitions(self._schema(None))
-        filter = filter or self.filter.bound(self._schema(self._footer(files[0])))
+        footer = None
+        if (filter := self.filter.on_partitions(self._schema(None))) is None:
+            footer = self._footer(files[0])
+            filter = self.filter.bound(self._schema(footer))
         folders = {file.name.rpartition("/")[0]: file for file in files}
-        kept = {name for name, file in folders.items() if filter.may_keep(self._partition(file))}
+        kept = {n for n, file in folders.items() if filter.may_keep(self._partition(file, footer))}
         return [file for file in files if file.name.rpartition("/")[0] in kept] or [files[0]]
 
     def parts(self, file: File) -> Sequence[Part]:
@@ -89,23 +90,39 @@ class ParquetFormat(Format):
         if kept is not None and not len(kept):
             return
         stored = [spec for spec in self.specs if spec.name in footer.fields]
-        constants, start = self._constants(file, footer), 0
+        values, start = partitions.values_in(file.name), 0
         for count, arrays, too_far in arrays_of(file, footer, number, stored):
-            origin = None
+            origin, stop = None, start + count
             if kept is not None:
-                rows = kept[slice(*kept.searchsorted([start, start + count]))] - start
-                origin = origin_of(file, first + start + rows)
-                arrays = [take(array, as_arrow(rows)) for array in arrays]
+                rows = kept[slice(*kept.searchsorted([start, stop]))] - start
                 too_far = Block({}, count, too_far).take(rows).faults
-            start, count = start + count, count if origin is None else len(rows)
-            block = cells.block_of(arrays, stored, count, self.first_types).with_faults(too_far)
-            if constants.columns:
-                repeated = constants.take(np.zeros(count, np.int64))
-                joined = Block(
-                    block.columns | repeated.columns, count, block.faults + repeated.faults
-                )
-                block = joined.select([spec.name for spec in self.specs])
-            yield Block(block.columns, count, block.faults, origin)
+                arrays, count = [take(array, as_arrow(rows)) for array in arrays], len(rows)
+                origin = origin_of(file, first + start + rows)
+            block = self._block(arrays, count, footer, values)
+            yield Block(block.columns, count, too_far + block.faults, origin)
+            start = stop
+
+    def _block(
+        self, arrays: list[Any], rows: int, footer: Footer, values: Mapping[str, str | None]
+    ) -> Block:
+        """The columns that the file lacks are its partition's `values`, or else null."""
+        stored = iter(arrays)
+        arrays = [
+            next(stored)
+            if spec.name in footer.fields
+            else partitions.constant(spec, values.get(spec.name), rows)
+            for spec in self.specs
+        ]
+        block = cells.block_of(arrays, self.specs, rows, self.first_types)
+        absent = [
+            f for f in block.faults if f.column not in footer.fields and f.column not in values
+        ]
+        if absent:
+            own = [spec.name for spec in inferred(footer.fields, self.options.flatten)]
+            problem = f"the file has no such column, only {own}; {NULL_ADVICE}"
+            for fault in absent:
+                fault.error.args = (problem,)
+        return block
 
     def _footer(self, file: File) -> Footer:
         return footer_of(file, self.options.flatten)
@@ -142,20 +159,6 @@ class ParquetFormat(Format):
             start += count
         rows = np.concatenate(kept)
         return None if len(rows) == start else rows
-
-    def _constants(self, file: File, footer: Footer) -> Block:
-        """One row of the columns that the file lacks: partition values, or else nulls."""
-        specs = [spec for spec in self.specs if spec.name not in footer.fields]
-        values = partitions.values_in(file.name) if specs else {}
-        arrays = [partitions.value_array(s.name, values.get(s.name), s.dtype) for s in specs]
-        block, faults = cells.block_of(arrays, specs, 1), []
-        for fault in block.faults:
-            if fault.column not in values:
-                own = [spec.name for spec in inferred(footer.fields, self.options.flatten)]
-                problem = f"the file has no such column, only {own}; {NULL_ADVICE}"
-                fault = Fault(0, SchemaError(problem, column=fault.column), fault.column)
-            faults.append(fault)
-        return Block(block.columns, 1, faults)
 
 
 def _nbytes(group: Any) -> int:

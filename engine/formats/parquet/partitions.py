@@ -8,13 +8,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
+
 from ....schema import dtype
 from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
 from ....schema.types import DType
 from ... import storage
 from ...files import File
-from ..arrow.nested import pa, text_array
+from ..arrow.nested import as_arrow, pa, text_array
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"-?0*[0-9]{1,10}")
@@ -60,6 +62,14 @@ def partition_specs(files: Iterable[File]) -> dict[str, ColumnSpec]:
         key: ColumnSpec(key, dtype.int32 if whole else dtype.string, ())
         for key, whole in is_integer.items()
     }
+
+
+def constant(spec: ColumnSpec, value: str | None, rows: int) -> Any:
+    """An Arrow array with this partition value in every row."""
+    if value is None:
+        return pa().nulls(rows)
+    entry = value_array(spec.name, value, spec.dtype)
+    return pa().DictionaryArray.from_arrays(as_arrow(np.zeros(rows, np.int8)), entry)
 
 
 def value_array(key: str, value: str | None, kind: DType) -> Any:

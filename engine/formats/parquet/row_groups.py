@@ -67,6 +67,8 @@ class RowGroup:
         # Without a buffer, pyarrow reads each column whole, which saves it a copy.
         is_whole = stored <= 2 * RUN_BYTES.get()
         buffer = max(RUN_BYTES.get() // max(len(self._leaves), 1), _LEAST_BUFFER_BYTES)
+        # Each refill of a remote buffer is a request to wait for.
+        buffer *= 4 if self._file.is_remote else 1
         rows = 0
         with damage_named(self._damage):
             with self._source(is_whole) as source:
@@ -100,7 +102,7 @@ class RowGroup:
         elif isinstance(file, LocalFile):
             # Reads through Python would each wait for the GIL.
             try:
-                with pa().OSFile(file.path) as source:
+                with pa().OSFile(file.path, memory_pool=pa().system_memory_pool()) as source:
                     yield source
             finally:
                 file.read(0, 1)  # It raises if the file has changed or gone.

@@ -94,6 +94,21 @@ def test_the_rarer_types_are_read(array, expected):
     assert [row["x"] for row in rows_of(data)] == expected + expected[1:]
 
 
+def test_objects_and_nulls_pass_through_workers_and_a_record_file(tmp_path):
+    turn = {"at": datetime.datetime(2024, 1, 1), "cost": decimal.Decimal("0.1"), "ids": [1, None]}
+    table = pa.table({"turns": [[turn, None], None, []], "ids": [[None, 2], [3], None]})
+    data = ds.from_arrow(table, **KEPT).map(
+        same, "turns", num_parallel_workers=2, python_multiprocessing=True
+    )
+    data.save(tmp_path / "rows.record")
+    assert rows_of(ds.RecordDataset(tmp_path / "rows.record", shuffle=False)) == table.to_pylist()
+    ds.testing.check_resume(ds.from_arrow(table, **KEPT).shuffle())
+
+
+def same(value):
+    return (value,)
+
+
 def test_rows_are_indexed_and_resume():
     table = pa.concat_tables(pa.table({"n": [n, n + 1], "t": [[n], []]}) for n in range(0, 10, 2))
     data = ds.from_arrow(table)

@@ -165,6 +165,7 @@ def test_fields_of_structs_and_maps_are_columns(read):
         ([[[1], [2]], [[3, 4]], [[1], []]], ("int64", [-1, -1]), [[[1], [2]], [[3, 4]], FAILED]),
         ([[[1], None], [[1], []]], ("int64", [], {"ragged_rank": 2}), [FAILED, [[1], []]]),
         ([[[1, 2]], [[1], [2]]], ("int64", [1, 2]), [[[1, 2]], FAILED]),
+        ([["a"], [], None], ("int64", [-1], {"default": []}), [FAILED, [], []]),
         ([[1], [2, 3]], ("int64", None), [[1], [2, 3]]),
         ([1], ("int64", [], {"ragged_rank": 1}), [FAILED]),
     ],

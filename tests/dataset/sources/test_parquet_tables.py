@@ -124,6 +124,25 @@ def test_a_filter_takes_dates_fields_and_a_column_that_a_file_lacks(tmp_path):
     ]
 
 
+def test_a_key_that_the_files_hold_too_has_their_type(tmp_path):
+    days = [datetime.date(2024, 1, 1), datetime.date(2024, 1, 2)]
+    for day in days:
+        (tmp_path / f"day={day}").mkdir()
+        pq.write_table(pa.table({"day": [day]}), tmp_path / f"day={day}" / "data")
+    assert rows_of(ds.ParquetDataset(tmp_path, filters=[("day", ">", days[0])])) == [
+        {"day": days[1]}
+    ]
+
+
+def test_a_large_remote_row_group_is_read_piece_by_piece(tmp_path):
+    values, url = np.random.default_rng(0).random(100_000), f"memory://{tmp_path.name}/data"
+    with fsspec.open(url, "wb") as file:
+        pq.write_table(pa.table({"x": values}), file, data_page_size=1 << 14)
+    ds.config.set_memory_budget(1 << 20)
+    (batch,) = next(iter(ds.ParquetDataset(url, shuffle=False).batch(100_000).with_output("numpy")))
+    assert np.array_equal(batch, values)
+
+
 @pytest.mark.parametrize("filters", ["n > 1", [], [("n", "~", 1)], [("word", "in", "w1")]])
 def test_a_malformed_filter_is_refused_at_the_call(folder, filters):
     with pytest.raises(ValueError, match="Argument filters"):
