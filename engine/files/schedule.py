@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from weakref import WeakSet
 
 from ...schema.errors import PipelineError
@@ -16,8 +17,9 @@ from ..runtime.context import PassContext
 from ..runtime.read_ahead import ReadAhead
 from ..runtime.workers.threads import ThreadExecutor
 from ..storage.parallel import REQUESTS_AT_ONCE
-from .format import RUN_BYTES, Rows
+from .format import RUN_BYTES, Format, Rows
 from .operators import FILES_IN_GROUP, FileSource
+from .requests import serve
 from .segments import Stretch, stretches
 from .shard import scan_threads, shuffled
 
@@ -26,6 +28,7 @@ _RUNS_IN_SLOT = 5
 _LEAST_RUN_BYTES = 1 << 16
 _MOST_RUN_BYTES = 1 << 24
 _LEAST_REMOTE_EARLY = 4
+_SLOTS_A_WORKER = 4
 # Parts that are opened early may take this share of the budget, by these guesses at their size.
 _EARLY_SHARE = 0.25
 _USUAL_SLOT_BYTES = 1 << 22
@@ -76,6 +79,10 @@ class Schedule:
             self._most_early = max(self._most_early, _LEAST_REMOTE_EARLY)
         # The slots of all sources in the iterator, since they share its budget.
         self._open: WeakSet[Slot] = context.runtime.note(Slot, WeakSet)
+        # With enough parts to keep the workers busy, each is decoded while it is still in the cache.
+        parts = len(self._open) + min(width, len(self._segments))
+        is_local = context.runtime.settings.executor != "ray" and not shard.catalog.files[0].is_remote
+        self._decodes = is_local and parts >= _SLOTS_A_WORKER * scan_threads(context)
         if is_mixed and context.lane is None and len(self._segments) < _FEW:
             context.runtime.note(Schedule, self._warn_if_hardly_mixed, self._catalog)
 
@@ -123,6 +130,8 @@ class Schedule:
             # These mostly wait, so they must not take the place of a task that would compute.
             threads = context.runtime.own(Schedule, lambda: ThreadExecutor(REQUESTS_AT_ONCE))
         runs = _sized_runs(self._source, stretch, context, self._open, self._width)
+        if self._decodes:
+            runs = map(partial(_decoded, self._source.format), runs)
         rows, name = self._turn % ENDLESS, f"{self._source.name} (reading)"
         ahead = ReadAhead(runs, context, name, rows=rows, threads=threads)
         return Slot(ahead, (group, number, stretch.start))
@@ -148,6 +157,10 @@ class Schedule:
                 "holds them all in memory.",
                 stacklevel=2,
             )
+
+
+def _decoded(format: Format, run: Rows) -> Block:
+    return run if isinstance(run, Block) else serve(format, run)
 
 
 def _sized_runs(
