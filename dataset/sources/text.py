@@ -12,7 +12,7 @@ from ...schema.column import ColumnSpec
 from ...schema.options import ColumnOptions, Defaults, Nulls
 from ...schema.schema import Schema, schema_of
 from .. import arguments
-from .files import FileDataset, Paths, SchemaLike, Shuffle, StorageOptions, as_schema
+from .files import FileDataset, Folder, Paths, SchemaLike, Shuffle, StorageOptions, as_schema
 
 
 class TextFileDataset(FileDataset):
@@ -38,6 +38,7 @@ class TextFileDataset(FileDataset):
         encoding: str = "utf-8",
         skip_rows: int = 0,
         keep_blank_lines: bool | None = None,
+        index_dir: Folder = None,
         origin: str | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
@@ -60,6 +61,7 @@ class TextFileDataset(FileDataset):
             num_shards=num_shards,
             shard_id=shard_id,
             shard_equal_rows=True,
+            index_dir=index_dir,
             origin=origin,
             storage_options=storage_options,
             cache=cache,
@@ -97,6 +99,7 @@ class JsonlDataset(FileDataset):
         flatten: bool = True,
         nulls: Nulls = "error",
         defaults: Defaults = None,
+        index_dir: Folder = None,
         origin: str | None = None,
         storage_options: StorageOptions = None,
         cache: None = None,
@@ -118,6 +121,7 @@ class JsonlDataset(FileDataset):
             num_shards=num_shards,
             shard_id=shard_id,
             shard_equal_rows=shard_equal_rows,
+            index_dir=index_dir,
             origin=origin,
             storage_options=storage_options,
             cache=cache,

@@ -30,8 +30,9 @@ class RecentFrames:
 
     @staticmethod
     def of_running_iterator() -> RecentFrames | None:
-        runtime = current_runtime()
-        return runtime and runtime.note(RecentFrames, lambda: RecentFrames(runtime))
+        if (runtime := current_runtime()) is None:
+            return None
+        return runtime.note(RecentFrames, lambda: RecentFrames(runtime))
 
     def keep(self, index: Hashable, slot: int, frames: Frames) -> None:
         with self._lock:

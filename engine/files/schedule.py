@@ -79,9 +79,11 @@ class Schedule:
             self._most_early = max(self._most_early, _LEAST_REMOTE_EARLY)
         # The slots of all sources in the iterator, since they share its budget.
         self._open: WeakSet[Slot] = context.runtime.note(Slot, WeakSet)
-        # With enough parts to keep the workers busy, each is decoded while it is still in the cache.
+        # With enough parts to keep the workers busy, each is decoded while still in the cache.
         parts = len(self._open) + min(width, len(self._segments))
-        is_local = context.runtime.settings.executor != "ray" and not shard.catalog.files[0].is_remote
+        is_local = (
+            context.runtime.settings.executor != "ray" and not shard.catalog.files[0].is_remote
+        )
         self._decodes = is_local and parts >= _SLOTS_A_WORKER * scan_threads(context)
         if is_mixed and context.lane is None and len(self._segments) < _FEW:
             context.runtime.note(Schedule, self._warn_if_hardly_mixed, self._catalog)

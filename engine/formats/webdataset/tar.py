@@ -114,7 +114,8 @@ class TarReader:
         raise CorruptRecordError(message, offset=start)
 
     def _sparse_map(self, header: bytes, start: int) -> bytes:
-        blocks, has_more = [], header[156:157] == tarfile.GNUTYPE_SPARSE and header[482]
+        blocks: list[bytes] = []
+        has_more = header[156:157] == tarfile.GNUTYPE_SPARSE and header[482]
         while has_more:
             _check_size("a sparse file's map", len(blocks) * _BLOCK, LARGEST_HEADER, start)
             blocks.append(self._read(_BLOCK))

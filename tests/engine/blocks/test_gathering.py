@@ -1,0 +1,47 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from feedline.engine.blocks import cells
+from feedline.engine.blocks.block import Block, Fault, Origin
+from feedline.engine.blocks.gathering import Excerpt, gather
+from feedline.schema import Ragged, SchemaError, arrays
+
+
+def block(draws, number):
+    """Columns of every form. Some change their form or type from one block to the next."""
+    rows = int(draws.integers(1, 40))
+    values, lengths = draws.integers(0, 99, (rows, 3)), draws.integers(0, 4, rows)
+    lists = Ragged(draws.random((lengths.sum(), 2)), np.append(0, lengths.cumsum()))
+    columns = {kind: values[:, 0].astype(kind) for kind in ("?", "i2", "f4", "i8", "M8[s]")} | {
+        "wide": values,
+        "strided": values[:, 1],
+        "lists": lists,
+        "sometimes even": lists if number % 2 else draws.random((rows, 2, 2)),
+        "two types": values[:, 2].astype("i4" if number % 2 else "f4"),
+        "text": arrays.as_array(list(map(str, values[:, 0]))),
+        "nulls": [None if value % 2 else np.array(value) for value in values[:, 0]],
+    }
+    origin = Origin(np.full(rows, f"file {number}", object), np.arange(rows))
+    return Block(columns, rows, [Fault(rows // 2, SchemaError(f"{number}"))], origin)
+
+
+def contents(block):
+    columns = {name: repr(list(cells.export(c))) for name, c in block.columns.items()}
+    faults = [(fault.row, str(fault.error)) for fault in block.faults]
+    return columns, faults, block.origin.paths.tolist(), block.origin.records.tolist()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_gathering_is_joining_and_then_taking(seed):
+    draws, plain, lazy = np.random.default_rng(seed), [], []
+    for number in range(draws.integers(1, 6)):
+        whole = block(draws, number)
+        start = int(draws.integers(len(whole)))
+        plain.append(whole.slice(start, len(whole)))
+        lazy.append(Excerpt(whole, start, len(whole), 8) if draws.random() < 0.5 else plain[-1])
+    joined = Block.concat(plain)
+    positions = draws.integers(0, len(joined), draws.choice([1, 5, len(joined)]))
+    assert contents(gather(lazy, positions)) == contents(joined.take(positions))
+    assert contents(Block.concat(pickle.loads(pickle.dumps(lazy)))) == contents(joined)

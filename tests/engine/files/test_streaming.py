@@ -1,0 +1,70 @@
+"""How parts are read ahead, and what is said when they cannot be mixed."""
+
+import gzip
+import re
+import threading
+import warnings
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import feedline.dataset as ds
+from feedline.engine.files import RUN_BYTES, SpanFormat
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The file, the thread and the size that was asked for, of every run that is read."""
+    seen, read = [], SpanFormat.read
+
+    def spy(self, file, part):
+        for run in read(self, file, part):
+            seen.append((file.name, threading.current_thread(), RUN_BYTES.get()))
+            yield run
+
+    monkeypatch.setattr(SpanFormat, "read", spy)
+    return seen
+
+
+def shards(folder, count):
+    content = gzip.compress((b"x" * 999 + b"\n") * 2000, 1)
+    for number in range(count):
+        (folder / f"{number:02}.gz").write_bytes(content)
+    return folder / "*.gz"
+
+
+def test_files_are_inflated_off_the_callers_thread(reads, tmp_path):
+    assert sum(1 for _ in ds.TextFileDataset(shards(tmp_path, 2), shuffle=False).batch(1000)) == 4
+    assert reads and threading.current_thread() not in {thread for _, thread, _ in reads}
+
+
+def test_runs_shrink_so_that_all_open_files_fit_in_the_budget(reads, tmp_path):
+    data = ds.TextFileDataset(shards(tmp_path, 16)).batch(16_000)
+    data.get_col_names()
+    for budget, sizes in ((1 << 30, range(1 << 20, 1 << 25)), (16 << 20, range(1 << 18))):
+        with ds.config._changed(memory_budget=budget):
+            reads.clear()
+            assert sum(1 for _ in data) == 2
+        assert max(size for _, thread, size in reads if thread.daemon) in sizes
+
+
+def test_one_sorted_row_group_gives_a_warning_whose_remedies_work(tmp_path):
+    table, path = pa.table({"label": np.arange(200_000) // 20_000}), tmp_path / "a.parquet"
+    ds.config.set_seed(1)
+
+    def labels_in_a_batch(data):
+        return len(np.unique(next(iter(data.batch(1000)))[0]))
+
+    pq.write_table(table, path)
+    with pytest.warns(UserWarning, match="can hardly shuffle") as caught:
+        assert labels_in_a_batch(ds.ParquetDataset(path)) == 1
+    found = re.search(
+        r"at most (\d+), or pass shuffle=False and call .shuffle\((\d+)", str(caught[0].message)
+    )
+    group_size, window = map(int, found.groups())
+    with warnings.catch_warnings(action="error"):
+        assert labels_in_a_batch(ds.ParquetDataset(path, shuffle=False).shuffle(window)) == 10
+        pq.write_table(table, path, group_size)
+        assert labels_in_a_batch(ds.ParquetDataset(path)) >= 7
