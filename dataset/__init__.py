@@ -12,6 +12,7 @@ from . import config
 from .tree.dataset import Dataset, mix, zip
 
 if TYPE_CHECKING:
+    from ..engine.delivery.merging import merge_states
     from . import provider, reader, testing, text, transforms, vision
     from .nodes.cache import DatasetCache
     from .samplers import (
@@ -78,6 +79,7 @@ _HOMES = {
     "WebDataset": "sources.webdataset",
     "WeightedRandomSampler": "samplers",
     "from_arrow": "sources.arrow",
+    "merge_states": ".engine.delivery.merging",
 }
 
 __all__ = [
@@ -120,6 +122,7 @@ __all__ = [
     "WeightedRandomSampler",
     "config",
     "from_arrow",
+    "merge_states",
     "mix",
     "provider",
     "reader",

@@ -63,15 +63,28 @@ class Iterator(Generic[Row]):
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last delivered row, as small JSON-safe data."""
-        return saved_state.save(self._delivery.position(), self._delivery.plan.fingerprint)
+        return saved_state.save(self._delivery.position(), self._delivery.plan)
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, Any], *, adapt: bool = False) -> list[str] | None:
         """Continue from a `state_dict()`, with its seed and epoch.
 
         Raises `ValueError` if it is from another pipeline or other data. Workers, `prefetch`,
         `distribute` and the files' paths may differ.
+
+        With `adapt`, so may a mix's weights and named datasets, the batch size and the pack length.
+        Files may have been added; `map`, `filter`, `project`, `rename` and `skip_errors` added or
+        removed; and a `skip` added at the end. Within its pass, no source then repeats or loses a
+        row. It returns the changes that it found, as sentences.
         """
-        self._delivery.seek(saved_state.load(state, self._delivery.plan.fingerprint))
+        delivery = self._delivery
+        if not adapt:
+            delivery.seek(saved_state.load(state, delivery.plan))
+            return None
+        from .delivery import adapted
+
+        position, changes = adapted.adapt(state, delivery.plan, delivery.runtime.settings)
+        delivery.seek(position)
+        return changes
 
     def skipped(self) -> list[Skipped]:
         """The latest 1,000 rows that `skip_errors` dropped, each with `error`, `epoch`, `number`.

@@ -64,7 +64,7 @@ class _Reading:
 
     def _bad_records(self, part: Operator) -> Iterator[PipelineError]:
         try:
-            with first_epoch(Plan(lambda: part, list, shared_by_ranks=False)) as blocks:
+            with first_epoch(Plan(lambda: part)) as blocks:
                 for block in blocks:
                     self.rows += len(block)
                     self.bad_rows += len({fault.row for fault in block.faults})

@@ -8,15 +8,13 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...engine.operators.batching.batch import MOST_BATCH_SIZE, Batch, PaddedBatch
-from ...engine.operators.batching.distribute import Distribute, RankSlice
 from ...engine.operators.batching.mapped import MappedBatch
 from ...engine.operators.batching.unbatch import Unbatch
 from ...engine.operators.user_code import label_of
 from ...engine.runtime.task import Workers
 from .. import arguments
-from .node import Node, Tree
+from .node import Node
 from .padding import Stacking
-from .ranks import follows_job, resolve
 
 if TYPE_CHECKING:
     from .planning import Site
@@ -84,44 +82,11 @@ def unbatch() -> Node:
     return Node("unbatch", lambda site: Unbatch(site.name, site.inputs), batch_sizes=(1,))
 
 
-@follows_job
-def distribute(data: Tree, world_size: object, rank: object, mask_column: object) -> Node:
-    ranks, own = resolve(world_size, rank)
-    mask = None if mask_column is None else arguments.column_name("mask_column", mask_column)
-    rank_slice = RankSlice(ranks, own, mask)
-    sizes = _batch_sizes(data)
-    for size in sizes:
-        if size % ranks:
-            problem = f"does not divide the global batch size of {size}"
-            raise arguments.wrong_value("world_size", ranks, problem)
-    return Node(
-        "distribute",
-        lambda site: Distribute(site.name, site.inputs, rank_slice),
-        in_fingerprint=False,
-        detail=f"{ranks}, {rank_slice.rank}",
-        batch_sizes=tuple(size // ranks for size in sizes),
-        is_distributed=True,
-        world_size=ranks,
-        keeps_positions=True,
-    )
-
-
 def _pads_to_largest(stacking: Stacking) -> bool:
     pads = stacking["pads"]
     if pads is None:
         return False
     return not pads or any(pad.shape is None or None in pad.shape for pad in pads.values())
-
-
-def _batch_sizes(data: Tree) -> tuple[int, ...]:
-    node = data._node
-    if node.kind in ("unbatch", "pack") or (node.batch_sizes is None and not data.children):
-        raise ValueError(
-            "distribute() slices batches, so call batch() before it. To deal out rows, use shard()."
-        )
-    if node.batch_sizes is not None:
-        return node.batch_sizes
-    return tuple(size for child in data.children for size in _batch_sizes(child))
 
 
 def _can_take(function: Callable[..., Any], count: int) -> bool:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ...engine.operators.base import Operator
 from ...engine.outputs import Output
+from ...engine.storage import File
 
 if TYPE_CHECKING:
-    from ..tree.dataset import Dataset
     from .planning import Site
 
 _MOST_DEPTH = 500
@@ -33,6 +33,10 @@ class Node:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     digest: Callable[[], str] | None = None
     in_fingerprint: bool = True
+    state_version: int = 1
+    # The files of a source that can deal them out to lanes, and take more under `adapt=True`.
+    files: Callable[[], Sequence[File]] | None = None
+    input_names: tuple[str, ...] = ()
     # Follows the kind in errors, profiles and `repr`, as in `batch(32)`.
     detail: str = ""
 
@@ -75,7 +79,7 @@ def _unpickled(fields: bytes) -> Node:
 class Tree:
     """A node and its inputs. Subtrees may be shared, and are told apart by identity."""
 
-    def __init__(self, node: Node, children: Sequence[Dataset] = ()) -> None:
+    def __init__(self, node: Node, children: Sequence[Any] = ()) -> None:
         self._node = node
         self._children = tuple(children)
         self._depth: int = max((child._depth + 1 for child in self._children), default=0)
@@ -90,7 +94,7 @@ class Tree:
             sys.setrecursionlimit(frames)
 
     @property
-    def children(self) -> tuple[Dataset, ...]:
+    def children(self) -> tuple[Self, ...]:
         """The datasets that this one reads."""
         return self._children
 

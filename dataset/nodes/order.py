@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from ...engine.operators.base import ENDLESS
 from ...engine.operators.filters import SkipErrors
-from ...engine.operators.order import Repeat, Stride, Take
+from ...engine.operators.order import Repeat, Take
 from ...engine.operators.prefetch import Prefetch
+from ...engine.operators.select import Stride
 from ...engine.operators.shuffle import Shuffle
+from ...engine.operators.window_shuffle import WindowShuffle
 from .. import arguments, config
 from . import mistakes
 from .node import Node, Tree
@@ -24,9 +26,10 @@ def shuffle(data: Tree, buffer_size: object) -> Node:
         raise ValueError(
             "shuffle() without a buffer_size needs an input that ends. Shuffle before repeat()."
         )
+    operator = WindowShuffle if size else Shuffle
     return Node(
         "shuffle",
-        lambda site: Shuffle(site.name, site.inputs, size or ENDLESS, site.order()),
+        lambda site: operator(site.name, site.inputs, size or ENDLESS, site.order()),
         {"buffer_size": size},
         detail=str(size or ""),
         shuffle_window=size or ENDLESS,
@@ -38,7 +41,7 @@ def repeat(count: object) -> Node:
     passes = arguments.count_or_all("count", count)
     return Node(
         "repeat",
-        lambda site: Repeat(site.name, site.inputs, passes, site.branching()),
+        lambda site: Repeat(site.name, site.inputs, passes, site.branching(), site.is_in_lanes),
         {"count": passes},
         detail=str(passes or ""),
         repeat_count=passes or -1,
@@ -93,7 +96,9 @@ def prefetch(buffer_size: object) -> Node:
     rows = arguments.count_or_all("buffer_size", buffer_size)
     return Node(
         "prefetch",
-        lambda site: Prefetch(site.name, site.inputs, rows or config.get_prefetch_size()),
+        lambda site: Prefetch(
+            site.name, site.inputs, rows or config.get_prefetch_size(), site.first_name
+        ),
         in_fingerprint=False,
         detail=str(rows or ""),
         keeps_positions=True,

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...engine.operators.base import ENDLESS, Operator
-from ...engine.operators.order import EvenShard, Stride
+from ...engine.operators.order import EvenShard
 from ...engine.operators.sampling import PerClass, Resample, Weighted
+from ...engine.operators.select import Stride
 from ...engine.operators.shuffle import Shuffle
 from ...schema.types import Array
 from .. import arguments

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeAlias
@@ -14,7 +14,7 @@ from ...engine import storage
 from ...engine.files import File, Format
 from ...engine.files.catalog import Catalog
 from ...engine.files.origins import WithOrigin
-from ...engine.files.plan import Mixing, plan
+from ...engine.files.plan import Mixing, replannable
 from ...engine.files.shard import FileShard
 from ...engine.operators.base import ENDLESS, Operator
 from ...engine.storage.urls import is_url
@@ -72,11 +72,10 @@ class FileLowering:
         self._shard = replace(self._shard, catalog=self._shard.catalog.refreshed())
         return self._shard.catalog
 
-    def __call__(self, site: Site, numbers: Sequence[int] | None = None) -> Operator:
-        """With `numbers`, the operators that a source made from only those files would have."""
-        catalog = self.catalog() if numbers is None else self.catalog().subset(numbers)
+    def __call__(self, site: Site) -> Operator:
         order = None if self._mixing is Mixing.NONE else site.order()
-        rows = plan(site.name, replace(self._shard, catalog=catalog, site=order), self._mixing)
+        shard = replace(self._shard, catalog=self.catalog(), site=order)
+        rows = replannable(site.name, shard, self._mixing)
         if self._origin is None:
             return rows
         return WithOrigin(f"{site.name} origin", (rows,), self._origin, rows.columns)
@@ -136,6 +135,7 @@ class FileDataset(Dataset):
             lower,
             order | format.settings(),
             lambda: lower.catalog().digest,
+            files=lambda: lower.catalog().files,
             shard_id=number if shards else None,
             shuffle_window=None if mixing is Mixing.NONE else ENDLESS,
         )

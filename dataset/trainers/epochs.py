@@ -72,10 +72,10 @@ class Epochs:
 
     def state_dict(self) -> dict[str, Any]:
         position = self._progress.position() if self._progress else self.start
-        return saved_state.save(position._replace(epochs_done=0), self.plan.fingerprint)
+        return saved_state.save(position._replace(epochs_done=0), self.plan)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.start = saved_state.load(state, self.plan.fingerprint)._replace(epochs_done=0)
+        self.start = saved_state.load(state, self.plan)._replace(epochs_done=0)
         self._is_loaded, self._progress, self._latest = True, None, None
 
     def __getstate__(self) -> dict[str, Any]:

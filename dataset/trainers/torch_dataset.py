@@ -11,7 +11,7 @@ from ...engine import iterators
 from ...engine.delivery import state as saved_state
 from ...engine.delivery.delivery import Delivery, choose_seed
 from ...engine.delivery.state import Position
-from ...engine.operators.order import Stride
+from ...engine.operators.select import Stride
 from ...engine.outputs.torch import TorchOutput, torch
 from ...engine.planning.plan import Plan
 from ...engine.runtime.settings import Settings, available_cpus
@@ -98,11 +98,11 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
                 "give the pipeline's own stages workers."
             )
         position = self._reached() if self._reached else self._start(None)
-        return saved_state.save(position, self._plan.fingerprint)
+        return saved_state.save(position, self._plan)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take the state's seed and epoch, and start the next pass at its position."""
-        self._loaded = saved_state.load(state, self._plan.fingerprint)._replace(epochs_done=0)
+        self._loaded = saved_state.load(state, self._plan)._replace(epochs_done=0)
         self._shared[_SEED] = self._loaded.seed
         self._loaded_in_worker = torch.utils.data.get_worker_info() is not None
         if not self._loaded_in_worker:
@@ -151,7 +151,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
             workers=settings.workers or max(1, available_cpus() // workers),
             memory_budget=max(1, settings.memory_budget // workers),
         )
-        return self._delivery(Plan(own_rows, list, False), share, start._replace(cursor={}))
+        return self._delivery(Plan(own_rows), share, start._replace(cursor={}))
 
     def _delivery(self, plan: Plan, settings: Settings, start: Position) -> Delivery:
         pools = self._data._idle_pools()

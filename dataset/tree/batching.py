@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from ...engine.operators.batching.batch import BatchInfo
 from .. import arguments
 from ..nodes import batching, by_length, columns
+from ..nodes.distribute import distribute
 from ..nodes.node import Node, Tree
 from ..nodes.padding import stacking
 
@@ -167,14 +168,19 @@ class Batching(Tree):
         rank: int | None = None,
         *,
         mask_column: str | None = None,
+        lanes: int | None = None,
     ) -> Dataset:
         """Give this rank its contiguous slice of every global batch.
 
         `world_size` and `rank` default to those of the running job, or else a single rank. A short
         batch is filled up with its own rows, and `mask_column` adds a column that is false on them.
         All ranks take the same steps and have the same state, which resumes on any world size.
+
+        With `lanes`, what precedes the last batch runs as that many independent copies, each on its
+        own part of every source, and a rank runs only those that its slice touches. The input must
+        be endless. Each rank then has its own state, and `merge_states` joins them.
         """
-        return self._then(batching.distribute(self, world_size, rank, mask_column))
+        return self._then(distribute(self, world_size, rank, mask_column, lanes))
 
     def _then(self, node: Node) -> Dataset:
         raise NotImplementedError

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ...schema.schema import Schema
 from .. import arguments
 from ..nodes import columns as column_nodes
 from ..nodes import combine, functions, order
+from ..nodes.mix import mix as mix_node
 from ..nodes.node import Node
 from ..nodes.split import split
 from .batching import Batching
@@ -18,6 +19,8 @@ from .reading import Reading
 if TYPE_CHECKING:
     from ..trainers.loader import Loader
     from ..trainers.torch_dataset import TorchDataset
+
+Weights: TypeAlias = Sequence[float] | Mapping[str, float]
 
 
 def _has_column_order(rest: tuple[Any, ...]) -> bool:
@@ -251,14 +254,20 @@ def zip(datasets: Sequence[Dataset]) -> Dataset:
 
 
 def mix(
-    datasets: Sequence[Dataset],
-    weights: Sequence[float] | None = None,
+    datasets: Sequence[Dataset] | Mapping[str, Dataset],
+    weights: Weights | Sequence[tuple[float, Weights]] | None = None,
     *,
     stop: Literal["first", "last"] = "first",
+    weigh_by: str | None = None,
 ) -> Dataset:
     """Take each row from one of the datasets, chosen at random by weight (by default equally).
+
+    A dict of datasets takes a dict of weights, and can gain and lose datasets when a state is
+    loaded with `adapt=True`. With `weigh_by`, the weights are shares of that column's items, such
+    as tokens, and not of rows. `weights` may be a schedule: a list of `(start, weights)`, where
+    `start` counts those rows or items over all lanes, from 0.
 
     It stops when the `"first"` dataset runs out, so that the weights always hold, or goes on with
     the rest until the `"last"` does. Columns must agree as in `concat`.
     """
-    return Dataset(*combine.mix(combine.inputs(datasets), weights, stop))
+    return Dataset(*mix_node(datasets, weights, stop, weigh_by))

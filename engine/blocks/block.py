@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,9 @@ from ...schema.errors import PipelineError
 from ...schema.types import Array
 from . import columns as column_math
 from .columns import Column
+
+# The column in which rows carry their earlier ordinals, if some were dropped ahead of time.
+ORDINALS = "\1ordinal"
 
 
 class Fault(NamedTuple):
@@ -25,10 +28,22 @@ class Fault(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """The file and record number of each row, so that any later stage's error can name them."""
+    """The file and record number of each row, so that any later stage's error can name them.
+
+    `ids` are as in `row_ids`, and are there only below a step that needs them.
+    """
 
     paths: Array
     records: Array
+    ids: Array | None = None
+
+    @staticmethod
+    def unknown(length: int) -> Origin:
+        return Origin(np.full(length, None), np.zeros(length, np.int64))
+
+    def of(self, rows: Array | slice) -> Origin:
+        ids = None if self.ids is None else self.ids[rows]
+        return Origin(self.paths[rows], self.records[rows], ids)
 
 
 class Block:
@@ -64,7 +79,7 @@ class Block:
             {name: column[start:stop] for name, column in self.columns.items()},
             stop - start,
             (f._replace(row=f.row - start) for f in self.faults if start <= f.row < stop),
-            origin and Origin(origin.paths[start:stop], origin.records[start:stop]),
+            origin and origin.of(slice(start, stop)),
         )
 
     def take(self, rows: Array) -> Block:
@@ -77,13 +92,24 @@ class Block:
             {name: column_math.take(column, rows) for name, column in self.columns.items()},
             len(rows),
             (fault._replace(row=row) for row in failed for fault in by_row[rows[row]]),
-            self.origin and Origin(self.origin.paths[rows], self.origin.records[rows]),
+            self.origin and self.origin.of(rows),
         )
 
     def select(self, names: Sequence[str]) -> Block:
         """Keep these columns, in this order, and drop the faults of the others."""
         faults = (f for f in self.faults if f.column is None or f.column in names)
         return Block({name: self.columns[name] for name in names}, self.length, faults, self.origin)
+
+    @property
+    def ids(self) -> Array | None:
+        return None if self.origin is None else self.origin.ids
+
+    def with_ids(self, ids: Array) -> Block:
+        origin = (self.origin or Origin.unknown(self.length))._replace(ids=ids)
+        return Block(self.columns, self.length, self.faults, origin)
+
+    def with_columns(self, columns: Mapping[str, Column]) -> Block:
+        return Block({**self.columns, **columns}, self.length, self.faults, self.origin)
 
     def with_faults(self, faults: Iterable[Fault]) -> Block:
         return Block(self.columns, self.length, [*self.faults, *faults], self.origin)
@@ -150,8 +176,7 @@ def spread(column: Column, rows: Array, length: int) -> Column:
 def _join_origins(blocks: Sequence[Block]) -> Origin | None:
     if all(block.origin is None for block in blocks):
         return None
-    origins = [
-        block.origin or Origin(np.full(len(block), None), np.zeros(len(block), np.int64))
-        for block in blocks
-    ]
-    return Origin(*map(np.concatenate, zip(*origins, strict=True)))
+    origins = (block.origin or Origin.unknown(len(block)) for block in blocks)
+    paths, records, ids = zip(*origins, strict=True)
+    joined_ids = None if any(some is None for some in ids) else np.concatenate(ids)
+    return Origin(np.concatenate(paths), np.concatenate(records), joined_ids)

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -57,6 +57,7 @@ class Delivery:
         self._output, self._as_dicts, self._num_epochs = output, as_dicts, num_epochs
         self._lock = threading.RLock()
         self._released = self._is_broken = False
+        self._roots: dict[Plan, Operator] = {}
         self._left_at: float | None = None
         self._start_at(Position(choose_seed(settings, plan), first_epoch, 0, {}))
 
@@ -102,9 +103,11 @@ class Delivery:
             finally:
                 self._lock.release()
 
-    @cached_property
-    def _root(self) -> Operator:
-        return self.plan.prepared(self.runtime.settings)[0]
+    def _root(self, has_nested_concats: bool) -> Operator:
+        plan = self.plan.variant(has_nested_concats)
+        if plan not in self._roots:
+            self._roots[plan] = plan.prepared(self.runtime.settings)[0]
+        return self._roots[plan]
 
     def _start_at(self, position: Position) -> None:
         self._mark, self._taken = _Mark(position, position.cursor.copy), 0
@@ -135,14 +138,14 @@ class Delivery:
     def _read_piece(self) -> Piece:
         if self._failure is not None:
             raise self._failure
-        seed, epoch, epochs_done, cursor = self._mark.origin
+        seed, epoch, epochs_done, cursor, _, is_nested = self._mark.origin
         if self._pieces is None:
             if self._num_epochs is not None and epochs_done >= self._num_epochs:
                 raise RuntimeError(
                     f"EOF buffer encountered: the iterator has run its {self._num_epochs} "
                     "epoch(s). Make a new one, or pass a larger num_epochs."
                 )
-            pieces = self._root.open(
+            pieces = self._root(is_nested).open(
                 PassContext(self.runtime, seed, epoch, demand=Demand()), cursor
             )
             self._pieces = self._output.staged(pieces, self.runtime)
@@ -152,7 +155,7 @@ class Delivery:
             if is_last:
                 self.runtime.keep_pools()
             start = self._restart if is_last else self._start_at
-            start(Position(seed, epoch + 1, epochs_done + 1, {}))
+            start(self._mark.origin.next_epoch())
             raise StopIteration
         return piece
 

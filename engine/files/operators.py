@@ -14,6 +14,7 @@ from ...schema.column import ColumnSpec
 from ...schema.types import Array
 from ..kernels import hashing
 from ..operators.base import ENDLESS, After, Operator, State, Stream
+from ..operators.cursors import CursorForm, is_count
 from ..operators.shuffle import Shuffle
 from ..runtime.context import Lane, PassContext
 from ..runtime.lookahead import ahead
@@ -112,6 +113,9 @@ class ShuffledChunks(FileSource):
 
     chunk_rows: int | None
     chunks_in_load: int
+
+    def cursor_form(self, state: State) -> CursorForm:
+        return {"group": is_count, "row": is_count}
 
     def stream(self, context: PassContext, state: State) -> Stream:
         return ahead(self._requests(context, state), context, context.runtime.sizer(self.name))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
@@ -34,6 +35,18 @@ class Mixing(Enum):
 class _FirstRow(NamedTuple):
     nbytes: int = 1
     chunk_rows: int = 1
+
+
+def replannable(name: str, shard: FileShard, mixing: Mixing) -> Operator:
+    """`plan`, whose last operator can also give those of a source with only some of the files."""
+
+    def replan(numbers: Sequence[int], columns: Sequence[str]) -> Operator:
+        rows = plan(name, replace(shard, catalog=shard.catalog.subset(numbers)), mixing)
+        if not rows.inputs:
+            return rows.narrowed(frozenset(columns))
+        return replace(rows, inputs=(rows.source.narrowed(frozenset(columns)),))
+
+    return replace(plan(name, shard, mixing), replan=replan)
 
 
 def plan(name: str, shard: FileShard, mixing: Mixing) -> Operator:

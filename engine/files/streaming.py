@@ -10,6 +10,7 @@ from itertools import chain
 
 from ..blocks.block import Block
 from ..operators.base import ENDLESS, After, State, Stream
+from ..operators.cursors import CursorForm, each, is_count, list_of
 from ..runtime.context import PassContext
 from ..runtime.lookahead import ahead
 from .dealing import lane_share
@@ -30,6 +31,10 @@ class StreamedFiles(FileSource):
 
     slots: int = 1
     window: int = ENDLESS
+
+    def cursor_form(self, state: State) -> CursorForm:
+        slots, upcoming = list_of(each([is_count] * 3)), each([is_count] * 2)
+        return {"lanes": slots, "next": upcoming, "turn": is_count}
 
     def stream(self, context: PassContext, state: State) -> Stream:
         runs = self._runs(context, state)

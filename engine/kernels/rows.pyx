@@ -189,10 +189,11 @@ cdef class RowCollector:
             for column in self.columns:
                 self.nbytes += column.add(cells[done])
                 done += 1
-        except BaseException:
-            for i in range(done):
-                (<ColumnCollector>self.columns[i]).undo()
-            raise
+        finally:
+            # An `except` here would walk through all the generators that are running, for each row.
+            if done < len(self.columns):
+                for i in range(done):
+                    (<ColumnCollector>self.columns[i]).undo()
         self.count += 1
 
     def finish(self):

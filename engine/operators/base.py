@@ -7,8 +7,8 @@ generator. An indexed one answers `reach` and `take`. Any other implements `stre
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -17,6 +17,7 @@ import numpy as np
 from ...schema.column import ColumnSpec
 from ...schema.errors import SchemaError, as_pipeline_error
 from ...schema.types import Array
+from ..blocks import row_ids
 from ..blocks.block import Block
 from ..runtime.context import PassContext, Purpose
 from ..runtime.lookahead import ahead
@@ -24,6 +25,8 @@ from ..runtime.meter import Section
 from ..runtime.runtime import RUNNING
 from ..runtime.task import Stage
 from ..runtime.work import Work, divisible
+from . import continuation
+from .cursors import CursorForm, is_count, is_cursor, list_of, of_form, optional
 
 # A position in a stream, as JSON. `{}` is the start, and "at" counts the rows that came out.
 State: TypeAlias = dict[str, Any]
@@ -56,12 +59,30 @@ def stateless(rows: int) -> State:
     return {}
 
 
+def is_plain(state: State) -> bool:
+    """Whether a row count is all there is to it. Only such a cursor is a position in an index."""
+    return len(state) <= 1
+
+
+def keeping(after: After, rows: Array) -> After:
+    """The `After` of an operator that keeps these rows of a piece, in order."""
+    return lambda count: {"input": after(int(rows[count - 1]) + 1)}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Operator:
     name: str
     inputs: tuple[Operator, ...]
     # Whether it can make a stream's rows without reading further than they need.
     reads_on_demand: ClassVar[bool] = False
+    # Whether its rows are its inputs' rows, with their ids. Any other operator names its own.
+    passes_ids: ClassVar[bool] = False
+    # Whether its cursor is simply its input's.
+    shares_cursor: ClassVar[bool] = False
+    # On the last operator of a file source: the same over some of its files, with some columns.
+    replan: Callable[[Sequence[int], Sequence[str]], Operator] | None = field(
+        default=None, kw_only=True, compare=False
+    )
 
     @property
     def source(self) -> Operator:
@@ -100,6 +121,19 @@ class Operator:
     def may_wait(self) -> bool:
         """Whether its rows come from a generator, which may be waiting for the consumer."""
         return not self.indexed and any(item.may_wait for item in self.inputs)
+
+    @cached_property
+    def may_be_rechosen(self) -> bool:
+        """Whether a step that `adapt=True` can remove has a say in which rows there are.
+
+        If so, a window above cannot be read again after a change, and must save its rows' ids.
+        """
+        return any(item.may_be_rechosen for item in self.inputs)
+
+    @cached_property
+    def is_mapped(self) -> bool:
+        """Whether a `map`, which `adapt=True` can remove, has a say in the lengths of its cells."""
+        return any(item.is_mapped for item in self.inputs)
 
     @cached_property
     def rows_ahead(self) -> int:
@@ -151,11 +185,45 @@ class Operator:
         """The rows that follow `state`. Each `After` is only asked about 1 row or more."""
         raise NotImplementedError
 
+    def identify(self, positions: Array, context: PassContext) -> Array:
+        """The ids of the rows at these positions."""
+        return row_ids.ids_of(context.source_pass, positions)
+
+    def over_files(self, numbers: Sequence[int]) -> Operator:
+        """The same steps over only some files of the one source below."""
+        if self.replan is not None:
+            return self.replan(numbers, self.columns)
+        return replace(self, inputs=(self.source.over_files(numbers),))
+
+    def cursor_form(self, state: State) -> CursorForm:
+        """What a cursor of its stream holds besides "at". `state` is the one that is checked."""
+        return {}
+
+    def accepts(self, state: Any) -> bool:
+        """Whether that is a cursor of this operator."""
+        if not is_cursor(state) or not state:
+            return is_cursor(state)
+        if self.shares_cursor:
+            return self.source.accepts(state)
+        if "from" in state:
+            parts = state.get("parts", [{}])
+            form = {"from": is_cursor, "parts": optional(list_of(continuation.is_part))}
+            is_sound = of_form({"at": is_count, **form})(state) and bool(parts)
+            return is_sound and self._for_part(parts[0]).accepts(state["from"])
+        is_position = self.indexed and is_plain(state)
+        return is_position or of_form({"at": is_count, **self.cursor_form(state)})(state)
+
     def open(self, context: PassContext, state: State) -> Iterator[Piece]:
         """The rows that follow `state`, in non-empty pieces, timed and with errors named."""
         if context.demand is not None and not self._follows_demand(context):
             context = context._replace(demand=None)
-        stream = self._scan(context, state) if self.indexed else self.stream(context, state)
+        is_continued = "from" in state and not self.shares_cursor
+        is_scanned = self.indexed and is_plain(state)
+        names_rows = (
+            context.tracks_rows and not is_continued and (is_scanned or not self.passes_ids)
+        )
+        read = self._continued if is_continued else self._scan if is_scanned else self.stream
+        stream = read(context._replace(tracks_rows=False) if names_rows else context, state)
         context.runtime.open_streams.add(stream)
         at, prepares = state.get("at", 0), self.indexed and bool(self.inputs)
         while True:
@@ -175,6 +243,9 @@ class Operator:
             for fault in block.faults:
                 as_pipeline_error(fault.error, self.name)
             if len(block):
+                if names_rows:
+                    identify = self.identify if is_scanned else partial(Operator.identify, self)
+                    block = block.with_ids(identify(np.arange(at, at + len(block)), context))
                 yield Piece(block, at, partial(_counted, after, at))
                 at += len(block)
 
@@ -197,38 +268,50 @@ class Operator:
         return self.reads_on_demand and self.may_wait and not has_workers
 
     def _scan(self, context: PassContext, state: State) -> Stream:
-        requests = scanning(self, self.reach, self.take, context, state.get("at", 0))
-        return ahead(requests, context, context.runtime.sizer(self.name), self.rows_ahead)
+        sizer = context.runtime.sizer(self.name)
+
+        def part(first: int, start: int, stop: int) -> Work:
+            return self.take(np.arange(first + start, first + stop), context)
+
+        def requests(at: int) -> Iterator[tuple[Work, After]]:
+            most = ENDLESS
+            while True:
+                rows = min(sizer.horizon, most)
+                try:
+                    stop = self.reach(at + rows, context)
+                    if stop <= at:
+                        return
+                    work = divisible(sizer.share_of(stop - at), partial(part, at))
+                except Exception:
+                    if rows == 1:
+                        raise
+                    # Close in on the first row that needs what is broken, and deliver the rest.
+                    most = rows // 2
+                    continue
+                yield work, stateless
+                at, most = at + work.length, min(2 * most, ENDLESS)
+
+        return ahead(requests(state.get("at", 0)), context, sizer, self.rows_ahead)
+
+    def _continued(self, context: PassContext, state: State) -> Stream:
+        cursor, parts = state["from"], state.get("parts", [{}])
+        while parts:
+            delivered = continuation.delivered_in(parts[0])
+            own = continuation.context_of(parts[0], context)
+            for piece in self._for_part(parts[0]).open(own, cursor):
+                block, rows = piece.block, np.arange(len(piece.block))
+                if len(delivered) and piece.start <= delivered[-1]:
+                    rows = np.flatnonzero(~np.isin(piece.ordinals, delivered))
+                    block = block.take(rows)
+                yield block, partial(_continued_state, keeping(piece.after, rows), parts, delivered)
+            cursor, parts = {}, parts[1:]
+
+    def _for_part(self, part: State) -> Operator:
+        return self.over_files(continuation.files_of(part)) if "files" in part else self
 
 
-def scanning(
-    operator: Operator,
-    reach: Callable[[int, PassContext], int],
-    take: Callable[[Array, PassContext], Work],
-    context: PassContext,
-    at: int,
-) -> Iterator[tuple[Work, After]]:
-    """The work for each next block of an indexed operator, from the position `at`."""
-    sizer, most = context.runtime.sizer(operator.name), ENDLESS
-
-    def part(first: int, start: int, stop: int) -> Work:
-        return take(np.arange(first + start, first + stop), context)
-
-    while True:
-        rows = min(sizer.horizon, most)
-        try:
-            stop = reach(at + rows, context)
-            if stop <= at:
-                return
-            work = divisible(sizer.share_of(stop - at), partial(part, at))
-        except Exception:
-            if rows == 1:
-                raise
-            # Close in on the first row that needs what is broken, and deliver the rest.
-            most = rows // 2
-            continue
-        yield work, stateless
-        at, most = at + work.length, min(2 * most, ENDLESS)
+def _continued_state(after: After, parts: list[State], delivered: Array, rows: int) -> State:
+    return continuation.cursor_after(after(rows)["input"], parts, delivered)
 
 
 def walk(root: Operator) -> Iterator[Operator]:

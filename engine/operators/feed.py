@@ -8,6 +8,7 @@ from functools import partial
 
 from ...schema.errors import PipelineError
 from ..blocks.block import Block
+from ..blocks.row_ids import Trail
 from ..runtime.context import Demand, PassContext
 from .base import ENDLESS, After, Operator, Piece, State
 
@@ -15,12 +16,16 @@ from .base import ENDLESS, After, Operator, Piece, State
 class Feed:
     """A cursor on an operator's rows. Its pieces also answer `after(0)`: the state before them.
 
-    `at` is the next row's ordinal, and `mark()` the state just before that row.
+    `at` is the next row's ordinal, and `mark()` the state just before that row. A `trail` is given
+    the ids of the rows as they are read.
     """
 
-    def __init__(self, operator: Operator, context: PassContext, state: State) -> None:
+    def __init__(
+        self, operator: Operator, context: PassContext, state: State, trail: Trail | None = None
+    ) -> None:
         self.at: int = state.get("at", 0)
         self.mark: Callable[[], State] = state.copy
+        self._trail = trail
         self._asked = context.demand
         self._demand = None if context.demand is None else Demand()
         self._pieces = operator.open(context._replace(demand=self._demand), state)
@@ -52,6 +57,8 @@ class Feed:
             if piece is None:
                 break
             self._ready.append(piece)
+            if self._trail is not None and piece.block.ids is not None:
+                self._trail.add(piece.start, piece.block.ids)
             self._read += len(piece.block)
         return self._read - self.at
 
@@ -65,12 +72,15 @@ class Feed:
         at_hand = self._at_hand(rows)
         return self.gather(at_hand // max(1, round(at_hand / rows)) or 1)
 
-    def peek(self) -> Block | None:
-        """The next rows, which stay to be read."""
-        if not self.fill(1):
-            return None
-        block, start, _ = self._ready[0]
-        return block.slice(self.at - start, len(block))
+    def peek(self, count: int, most: int = ENDLESS) -> list[Piece]:
+        """The next `count` rows or more, if there are that many. They stay to be read."""
+        self.fill(count)
+        pieces = []
+        for block, start, after in self._ready:
+            first, stop = max(self.at - start, 0), self.at + most - start
+            if stop > 0:
+                pieces.append(Piece(block.slice(first, stop), start + first, after))
+        return pieces
 
     def gather(self, count: int) -> Piece | None:
         """Exactly `count` rows, or the last ones. None at the end."""

@@ -13,7 +13,6 @@ import numpy as np
 
 from ...schema.column import describe
 from ...schema.errors import PipelineError, SchemaError
-from ...schema.types import Array
 from ..blocks import cells
 from ..blocks.block import Block
 from ..runtime.context import DrawSite, PassContext
@@ -22,8 +21,9 @@ from ..runtime.lookahead import ahead
 from ..runtime.runtime import Skipped
 from ..runtime.task import Stage, Workers
 from ..runtime.work import Work
-from .base import After, Operator, Piece, State, Stream
+from .base import Operator, Piece, State, Stream, keeping
 from .batched import BatchedCall, Form, WrongResult, forms_of
+from .cursors import CursorForm
 from .feed import Feed
 from .user_code import Failures, call_rows, survivors
 
@@ -33,11 +33,6 @@ _MOST_WARNINGS = 10
 _MOST_IN_A_ROW = 10_000
 
 
-def keeping(after: After, rows: Array) -> After:
-    """The `After` of an operator that keeps these rows of a piece, in order."""
-    return lambda count: {"input": after(int(rows[count - 1]) + 1)}
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Filter(Operator):
     predicate: Callable[..., Any]
@@ -45,7 +40,7 @@ class Filter(Operator):
     workers: Workers
     site: DrawSite
     batched: bool = False
-    reads_on_demand = True
+    reads_on_demand = passes_ids = True
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
@@ -64,6 +59,13 @@ class Filter(Operator):
 
     def narrowed(self, wanted: frozenset[str]) -> Operator:
         return replace(self, input_columns=self.reads)
+
+    @cached_property
+    def may_be_rechosen(self) -> bool:
+        return True
+
+    def cursor_form(self, state: State) -> CursorForm:
+        return {"input": self.source.accepts}
 
     def stream(self, context: PassContext, state: State) -> Stream:
         self.check()
@@ -129,7 +131,14 @@ class SkipErrors(Operator):
     """Its count needs no state of its own: it is the rows in, less the rows out."""
 
     limit: int | None
-    reads_on_demand = True
+    reads_on_demand = passes_ids = True
+
+    @cached_property
+    def may_be_rechosen(self) -> bool:
+        return True
+
+    def cursor_form(self, state: State) -> CursorForm:
+        return {"input": self.source.accepts}
 
     def stream(self, context: PassContext, state: State) -> Stream:
         feed = Feed(self.source, context, state.get("input", {}))

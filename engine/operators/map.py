@@ -99,6 +99,10 @@ class Map(RowWise):
     def stages(self) -> tuple[Stage, ...]:
         return tuple(stage for stage, _ in self._chain)
 
+    @cached_property
+    def is_mapped(self) -> bool:
+        return True
+
     def check(self) -> None:
         self.require(self.reads)
         self.refuse_clashes()

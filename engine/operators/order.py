@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,11 @@ from ...schema.types import Array
 from ..blocks.block import Block
 from ..kernels import hashing
 from ..runtime.context import PassContext
-from ..runtime.lookahead import ahead
 from ..runtime.task import Place, Stage
 from ..runtime.work import Work
 from .base import ENDLESS, After, Operator, State, Stream
-from .deferring import Deferring
+from .cursors import CursorForm, below, list_of, optional
 from .feed import Feed, holding
-from .filters import keeping
 
 # A random filter may leave some passes empty, but this many in a row are a mistake.
 _MOST_EMPTY_PASSES = 1000
@@ -58,6 +56,7 @@ class Reorder(Operator):
 @dataclass(frozen=True, eq=False, repr=False)
 class Take(Reorder):
     count: int
+    passes_ids = shares_cursor = True
 
     @cached_property
     def endless(self) -> bool:
@@ -66,45 +65,13 @@ class Take(Reorder):
     def reach(self, limit: int, context: PassContext) -> int:
         return self.source.reach(min(limit, self.count), context)
 
+    def identify(self, positions: Array, context: PassContext) -> Array:
+        return self.source.identify(positions, context)
+
     def stream(self, context: PassContext, state: State) -> Stream:
         feed = Feed(self.source, context, state)
         while feed.at < self.count and (piece := feed.pull(self.count - feed.at)):
             yield piece.block, piece.after
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Stride(Reorder, Deferring):
-    """Every `step`-th row from `first` on: `skip` and `shard`."""
-
-    first: int
-    step: int
-
-    def reach(self, limit: int, context: PassContext) -> int:
-        rows = self.source.reach(self.first + (limit - 1) * self.step + 1, context) if limit else 0
-        return max(0, -((self.first - rows) // self.step))
-
-    def locate(self, positions: Array, context: PassContext) -> Array:
-        located: Array = self.first + positions * self.step
-        return located
-
-    def stream(self, context: PassContext, state: State) -> Stream:
-        feed, sizer = (
-            Feed(self.feeder, context, state.get("input", {})),
-            context.runtime.sizer(self.name),
-        )
-
-        def selections() -> Iterable[tuple[Block, Array, After]]:
-            while piece := feed.pull(sizer.rows * self.step if self.deferred else ENDLESS):
-                behind = self.first - piece.start
-                rows = np.arange(max(behind, behind % self.step), len(piece.block), self.step)
-                if len(rows):
-                    yield piece.block.take(rows), piece.start + rows, keeping(piece.after, rows)
-
-        if not self.deferred:
-            return ((block, after) for block, _, after in selections())
-        return ahead(
-            ((self.catch_up(b, o, context), after) for b, o, after in selections()), context, sizer
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,10 +126,13 @@ class Part(Reorder):
 class Repeat(Reorder):
     count: int | None
     level: int
+    # A lane's passes differ in length.
+    is_in_lanes: bool = False
+    passes_ids = True
 
     @cached_property
     def indexed(self) -> bool:
-        return self.source.indexed and self.source.steady
+        return self.source.indexed and self.source.steady and not self.is_in_lanes
 
     @cached_property
     def endless(self) -> bool:
@@ -175,33 +145,69 @@ class Repeat(Reorder):
         return min(limit, rows * (self.count or limit))
 
     def take(self, positions: Array, context: PassContext) -> Work:
-        passes, within = np.divmod(positions, self.source.reach(int(positions.max()) + 1, context))
+        passes, within = self.addresses(positions, context)
         if not self.source.varies:
             return self.source.take(within, context)
         parts, order = grouped(passes, within)
-        works = [
-            self.source.take(rows, context.branch(self.level, number)) for number, rows in parts
-        ]
+        works = [self.source.take(rows, self.input_context(n, context)) for n, rows in parts]
         return works[0] if len(works) == 1 else context.work(self._merge, *works, args=(order,))
 
+    def identify(self, positions: Array, context: PassContext) -> Array:
+        return regrouped(
+            *self.addresses(positions, context),
+            lambda number, rows: self.source.identify(rows, self.input_context(number, context)),
+        )
+
+    def addresses(self, positions: Array, context: PassContext) -> tuple[Array, Array]:
+        """The pass that has each row, and the row's position there."""
+        return np.divmod(positions, self.source.reach(int(positions.max()) + 1, context))
+
+    def input_context(self, number: int, context: PassContext) -> PassContext:
+        return context.branch(self.level, number)
+
+    def cursor_form(self, state: State) -> CursorForm:
+        accepts = self.source.accepts
+        is_pass = below(self.count or ENDLESS)
+        return {"pass": is_pass, "input": accepts, "next": optional(list_of(accepts))}
+
     def stream(self, context: PassContext, state: State) -> Stream:
-        resumed, empty_passes = state.get("input", {}), 0
-        for number in itertools.count(state.get("pass", 0)):
-            if number == self.count:
+        empty_passes = 0
+        # With fewer rows than lanes, most passes have nothing for a lane.
+        most = _MOST_EMPTY_PASSES + (30 * context.lane.count if context.lane else 0)
+        for number, cursor, after in in_turn(state, "pass", self.count):
+            if empty_passes == most:
+                raise PipelineError(f"the input has been empty for {most} passes in a row")
+            empty_passes = 0 if cursor else empty_passes + 1
+            for piece in self.source.open(self.input_context(number, context), cursor):
+                empty_passes = 0
+                yield piece.block, after(piece.after)
+            if empty_passes and self.count is None and context.lane is None:
                 return
-            feed = Feed(self.source, context.branch(self.level, number), resumed)
-            for piece in feed:
-                yield piece.block, holding(piece.after, **{"pass": number})
-            empty_passes = 0 if feed.at else empty_passes + 1
-            if empty_passes and self.count is None:
-                return
-            if empty_passes == _MOST_EMPTY_PASSES and number + 1 != self.count:
-                raise PipelineError(f"the input has been empty for {empty_passes} passes in a row")
-            resumed = {}
 
     @cached_property
     def _merge(self) -> Stage:
         return Stage(self.name, _merge, Place.GLUE)
+
+
+def in_turn(
+    state: State, key: str, count: int | None
+) -> Iterator[tuple[int, State, Callable[[After], After]]]:
+    """The number and cursor of each pass or input that is left, and how to wrap its states.
+
+    After `adapt=True`, the "next" ones may have cursors before they start.
+    """
+    first, cursors = state.get(key, 0), [state.get("input", {}), *state.get("next", ())]
+    for number in itertools.count(first) if count is None else range(first, count):
+        cursor, *cursors = cursors or [{}]
+        fields = {key: number, "next": cursors} if cursors else {key: number}
+        yield number, cursor, partial(holding, **fields)
+
+
+def regrouped(keys: Array, values: Array, function: Callable[[int, Array], Array]) -> Array:
+    """The function's results for the values of each key, in the order of the values."""
+    parts, order = grouped(keys, values)
+    results = np.concatenate([function(key, group) for key, group in parts])
+    return results if order is None else results[order]
 
 
 def grouped(keys: Array, values: Array) -> tuple[list[tuple[int, Array]], Array | None]:

@@ -24,6 +24,9 @@ class Prefetch(Reorder):
     """
 
     rows: int
+    # Prefetches with the same name share a thread on indexed input.
+    thread_name: str
+    passes_ids = shares_cursor = True
 
     @property
     def remark(self) -> str:
@@ -35,9 +38,12 @@ class Prefetch(Reorder):
 
     def take(self, positions: Array, context: PassContext) -> Work:
         if context.runtime.settings.executor != "inline":
-            thread = context.runtime.own((Prefetch, self.name), lambda: ThreadExecutor(1))
+            thread = context.runtime.own((Prefetch, self.thread_name), lambda: ThreadExecutor(1))
             context = context._replace(user_thread=thread)
         return self.source.take(positions, context)
+
+    def identify(self, positions: Array, context: PassContext) -> Array:
+        return self.source.identify(positions, context)
 
     def open(self, context: PassContext, state: State) -> Iterator[Piece]:
         runtime = context.runtime

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from ...schema.column import ColumnSpec, mismatch
 from ...schema.errors import SchemaError
 from ...schema.types import Array
 from ..blocks import columns as column_math
-from ..blocks.block import Block, Fault
+from ..blocks.block import ORDINALS, Block, Fault
 from ..runtime.context import PassContext
-from ..runtime.lookahead import ahead
+from ..runtime.lookahead import ahead, skipping
 from ..runtime.task import Place, Stage, Workers
 from ..runtime.work import Work, divisible
-from .base import ENDLESS, Operator, Piece, State, Stream
+from .base import ENDLESS, After, Operator, Piece, State, Stream
 from .feed import Feed
 
 # A take that is worth more than so many of its executor's tasks is shared, even within one batch.
@@ -30,7 +31,7 @@ _BUILT_IN_TASKS = 12
 class RowWise(Operator):
     """Stays indexed on indexed input, so only the rows that are asked for pass through it."""
 
-    reads_on_demand = True
+    reads_on_demand = passes_ids = shares_cursor = True
 
     def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
         """The output for the input rows that have these ordinals."""
@@ -44,6 +45,14 @@ class RowWise(Operator):
     def varies(self) -> bool:
         return self.source.varies
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether its blocks on a stream are worth sizing by their cost."""
+        return bool(self.stages)
+
+    def identify(self, positions: Array, context: PassContext) -> Array:
+        return self.source.identify(positions, context)
+
     def reach(self, limit: int, context: PassContext) -> int:
         return self.source.reach(limit, context)
 
@@ -56,12 +65,22 @@ class RowWise(Operator):
     def stream(self, context: PassContext, state: State) -> Stream:
         feed, sizer = Feed(self.source, context, state), context.runtime.sizer(self.name)
 
-        def part(piece: Piece, start: int, stop: int) -> Work:
-            return self.apply(piece.block.slice(start, stop), piece.ordinals[start:stop], context)
+        def part(piece: Piece, first: int, start: int, stop: int) -> Work:
+            start, stop = first + start, first + stop
+            ordinals = np.asarray(piece.block.columns.get(ORDINALS, piece.ordinals))
+            return self.apply(piece.block.slice(start, stop), ordinals[start:stop], context)
 
-        pieces = iter(lambda: feed.pull_about(sizer.rows if self.stages else ENDLESS), None)
-        requests = ((divisible(len(p.block), partial(part, p)), p.after) for p in pieces)
-        return ahead(requests, context, sizer)
+        def requests(piece: Piece) -> Iterator[tuple[Work, After]]:
+            try:
+                yield divisible(len(piece.block), partial(part, piece, 0)), piece.after
+            except Exception:
+                # The rows before the one that cannot be asked for are still delivered.
+                for row in range(len(piece.block)):
+                    work = divisible(1, partial(part, piece, row))
+                    yield work, partial(skipping, piece.after, row)
+
+        pieces = iter(lambda: feed.pull_about(sizer.rows if self.is_costly else ENDLESS), None)
+        return ahead(chain.from_iterable(map(requests, pieces)), context, sizer)
 
 
 def shared_among_workers(

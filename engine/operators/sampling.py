@@ -13,7 +13,8 @@ from ...schema.types import Array
 from ..runtime.context import DrawSite, PassContext
 from ..runtime.draws import Draws
 from .base import ENDLESS
-from .order import Reorder, Stride
+from .order import Reorder
+from .select import Stride
 
 # Passes overlap in a `concat` of one dataset with itself, and where `repeat` is shuffled.
 KEPT_PASSES = 8

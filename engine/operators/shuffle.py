@@ -18,6 +18,7 @@ from ..runtime.lookahead import ahead
 from ..runtime.task import Place, Stage
 from ..runtime.work import Work
 from .base import After, Piece, State, Stream
+from .cursors import CursorForm
 from .feed import Feed
 from .order import Reorder
 
@@ -44,8 +45,15 @@ class Shuffle(Reorder):
         total = self.source.reach((int(positions.max()) // window + 1) * window, context)
         return hashing.permute(context.key(self.site), positions, window, total)
 
+    def cursor_form(self, state: State) -> CursorForm:
+        return {"input": self.source.accepts}
+
     def stream(self, context: PassContext, state: State) -> Stream:
         feed = Feed(self.source, context, state.get("input", {}))
+        return self.shuffled(feed, context, state.get("at", 0))
+
+    def shuffled(self, feed: Feed, context: PassContext, at: int) -> Stream:
+        """The rows from the position `at` on, where `feed` is at the start of its window."""
         sizer, budget = context.runtime.sizer(self.name), context.runtime.settings.memory_budget
         key, window = context.key(self.site), self.window_in(context)
 
@@ -67,7 +75,7 @@ class Shuffle(Reorder):
                     return
 
         while True:
-            yield from ahead(requests(state.get("at", 0)), context, sizer)
+            yield from ahead(requests(at), context, sizer)
             if not feed.fill(1, window) and not feed.failed:
                 return
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..operators.base import Operator
-from ..operators.batching.batch import Batch
 from ..operators.batching.distribute import Distribute
-from ..operators.combining.mixing_late import MixedRows
+from ..operators.batching.slicing import RankRows
 from ..operators.prefetch import Prefetch
 from ..runtime.runtime import placement
 from ..runtime.settings import Settings
@@ -15,32 +14,20 @@ from ..runtime.task import Stage, Workers
 
 
 def describe_plan(
-    operator: Operator,
-    settings: Settings,
-    in_background: bool = False,
-    repeated_after: int | None = None,
+    operator: Operator, settings: Settings, in_background: bool = False, is_repeated: bool = False
 ) -> Iterator[str]:
-    """One line for each operator, above its indented inputs.
-
-    `repeated_after` counts the operators down to the first whose work every rank repeats.
-    """
+    """One line for each operator, above its indented inputs."""
     facts = ["indexed" if operator.indexed else "streamed"]
     facts += [_where(stage, settings, in_background) for stage in operator.stages]
-    facts += [operator.remark, "repeated by every rank" if repeated_after == 0 else ""]
+    facts += [operator.remark, "repeated by every rank" if is_repeated else ""]
     yield f"{operator.name}: {'; '.join(filter(None, facts))}"
 
-    is_repeated = repeated_after == 0
-    repeated_after = repeated_after and repeated_after - 1
-    if isinstance(operator, Distribute):
-        repeated_after = 0
-    elif isinstance(operator, Batch) and operator.rank_slice and not operator.indexed:
-        repeated_after = operator.defers
+    is_read_whole = isinstance(operator, RankRows) and not operator.indexed
+    is_repeated = is_repeated or is_read_whole or isinstance(operator, Distribute)
     in_background = in_background or isinstance(operator, Prefetch)
     for item in operator.inputs:
-        for line in describe_plan(item, settings, in_background, repeated_after):
+        for line in describe_plan(item, settings, in_background, is_repeated):
             yield f"  {line}"
-        if isinstance(operator, MixedRows) and not is_repeated:
-            repeated_after = None  # Only its choices are repeated.
 
 
 def _where(stage: Stage, settings: Settings, in_background: bool) -> str:

@@ -7,16 +7,17 @@ from dataclasses import replace
 from functools import cache
 from typing import TypeAlias
 
+from ..blocks.block import ORDINALS
 from ..operators.base import Operator, walk
 from ..operators.batching.batch import Batch
-from ..operators.batching.distribute import Distribute, RankSlice
+from ..operators.batching.distribute import Distribute
+from ..operators.batching.slicing import RankRows, sliced
+from ..operators.combining.addresses import MixedRows, by_address
 from ..operators.combining.mix import Mix
-from ..operators.combining.mixing_late import reading_late
-from ..operators.combining.zip import Zip
 from ..operators.filters import SkipErrors
 from ..operators.map import Map, Step
-from ..operators.order import Reorder, Stride
 from ..operators.rowwise import Project, Rename
+from ..operators.select import Stride
 
 # A rule says what it did by adding a sentence to the list.
 Rule: TypeAlias = Callable[[Operator, list[str]], Operator]
@@ -25,12 +26,13 @@ Rule: TypeAlias = Callable[[Operator, list[str]], Operator]
 def optimize(plan: Operator) -> tuple[Operator, list[str]]:
     """A checked plan, rewritten, and what was done to it."""
     notes: list[str] = []
-    # `distribute` needs every column until it is merged into a batch, so that goes first. Deferring
-    # counts operators, so it waits until maps are fused.
+    # `distribute` needs every column until it is merged into a batch, so that goes first.
+    # Projection then fixes the columns that maps read, before selections add columns of their own.
     if not _skips_after_distributing(plan):
         plan = _everywhere(slice_before_reading, plan, notes)
     plan = push_projection(plan, notes)
-    for rule in (fuse_maps, fuse_transforms, write_into_batches, drop_rows_before_mapping):
+    fusions = fuse_maps, fuse_transforms, write_into_batches
+    for rule in (*fusions, mix_by_address, select_before_mapping):
         plan = _everywhere(rule, plan, notes)
     return plan, list(dict.fromkeys(notes))
 
@@ -78,67 +80,70 @@ def fuse_transforms(operator: Operator, notes: list[str]) -> Operator:
 
 def write_into_batches(operator: Operator, notes: list[str]) -> Operator:
     """A kernel that makes each batch as an array of its own saves the copy on delivery."""
-    if type(operator) is not Batch or not isinstance(source := operator.source, Map):
+    if type(operator) is not Batch or not isinstance(operator.size, int):
         return operator
-    if not isinstance(operator.size, int) or not source.indexed:
+    ranks = operator.source if isinstance(operator.source, RankRows) else None
+    if not isinstance(source := (ranks or operator).source, Map) or not source.indexed:
         return operator
     *steps, last = source.steps
-    ranks = operator.rank_slice.world_size if operator.rank_slice else 1
-    if not last.transform or not (placing := last.transform._for_batches(operator.size // ranks)):
+    if not last.transform or not (placing := last.transform._for_batches(operator.size)):
         return operator
     notes.append(f"{source.name} writes straight into the arrays of {operator.name}")
-    return replace(operator, inputs=(replace(source, steps=(*steps, Step(placing, last.sites))),))
+    rows = replace(source, steps=(*steps, Step(placing, last.sites)))
+    return replace(operator, inputs=(replace(ranks, inputs=(rows,)) if ranks else rows,))
 
 
 def slice_before_reading(operator: Operator, notes: list[str]) -> Operator:
     """Have the batch below a `distribute` fetch only this rank's rows."""
-    if isinstance(operator, Distribute) and (
-        sliced := _sliced(operator.source, operator.rank_slice)
-    ):
+    if isinstance(operator, Distribute) and (found := sliced(operator.source, operator.rank_slice)):
         notes.append(f"{operator.name} chooses this rank's rows before they are batched")
-        return sliced
+        return found
     return operator
 
 
-def drop_rows_before_mapping(operator: Operator, notes: list[str]) -> Operator:
+def mix_by_address(operator: Operator, notes: list[str]) -> Operator:
+    is_by_rows = isinstance(operator, Mix) and operator.weigh_by is None
+    if not (is_by_rows and all(item.indexed for item in operator.inputs)):
+        return operator
+    assert isinstance(operator, Mix)
+    return by_address(operator)
+
+
+def select_before_mapping(operator: Operator, notes: list[str]) -> Operator:
     """On a stream, choose rows first and map only those. Indexed input does so by itself."""
-    if not isinstance(operator, Stride | Batch) or operator.source.indexed:
+    if not isinstance(operator, Stride | RankRows) or operator.indexed:
         return operator
-    if isinstance(operator, Batch) and operator.rank_slice is None:
-        return operator
+    added = tuple(name for name in operator.columns if name not in operator.source.columns)
     passed: list[Operator] = []
     source = operator.source
-    while isinstance(source, Map | Project | Rename):
+    while isinstance(source, Map | Project | Rename | MixedRows):
+        # Below an earlier selection, rows carry the ordinals of that one.
+        if {ORDINALS, *added} & {*source.columns, *source.source.columns}:
+            break
         passed.append(source)
         source = source.source
-    maps = [item.name for item in passed if isinstance(item, Map)]
-    notes += [f"{name} runs only on the rows that {operator.name} keeps" for name in maps]
-    if isinstance(source, Mix) and all(item.indexed for item in source.inputs):
-        notes.append(f"{source.name} reads only the rows that {operator.name} keeps")
-        source = reading_late(source)
-        for item in reversed(passed):
-            source = replace(item, inputs=(source,))
-        return replace(operator, inputs=(source,), defers=len(passed) + 1)
-    return replace(operator, defers=len(passed)) if maps else operator
+    costly = [item for item in passed if isinstance(item, Map | MixedRows)]
+    if not costly:
+        return operator
+    for step in costly:
+        does = "runs only on" if isinstance(step, Map) else "reads only"
+        notes.append(
+            f"{step.name} {does} the rows that {operator.name.removesuffix(' rows')} keeps"
+        )
+    rows: Operator = replace(operator, inputs=(source,), adds_ordinals=True)
+    for item in reversed(passed):
+        if isinstance(item, Project):
+            item = replace(item, names=tuple(dict.fromkeys((*item.names, *added, ORDINALS))))
+        rows = replace(item, inputs=(rows, *item.inputs[1:]))
+    return (
+        rows if ORDINALS in added else Project(f"{operator.name} (done)", (rows,), operator.columns)
+    )
 
 
 def _skips_after_distributing(plan: Operator) -> bool:
     """Ranks that read only their own rows would see different failures, and fall out of step."""
     skips = (operator for operator in walk(plan) if isinstance(operator, SkipErrors))
     return any(isinstance(below, Distribute) for skip in skips for below in walk(skip))
-
-
-def _sliced(operator: Operator, rank_slice: RankSlice) -> Operator | None:
-    # Padding and per-batch functions, which are subclasses, need to see the whole batch.
-    if type(operator) is Batch and operator.rank_slice is None:
-        clashes = set(rank_slice.columns) & set(operator.columns)
-        return None if clashes else replace(operator, rank_slice=rank_slice)
-    if isinstance(operator, Project):
-        operator = replace(operator, names=operator.names + rank_slice.columns)
-    elif isinstance(operator, Zip) or not isinstance(operator, Reorder | Rename):
-        return None
-    inputs = [sliced for item in operator.inputs if (sliced := _sliced(item, rank_slice))]
-    return _with_inputs(operator, tuple(inputs)) if len(inputs) == len(operator.inputs) else None
 
 
 def _everywhere(rule: Rule, plan: Operator, notes: list[str]) -> Operator:

@@ -8,22 +8,34 @@ from functools import cached_property
 from ..operators.base import Operator, walk
 from ..runtime.settings import Settings
 from .optimizer import optimize
+from .steps import Step, as_lines
 
 
 class Plan:
-    """Its operators and its fingerprint may have to read files, so both wait until needed.
+    """Its operators and its steps may have to read files, so both wait until needed.
 
     `shared_by_ranks` says that several processes read parts of it, and so must agree on a seed.
+    `steps` describes it as it was written, with its operators if it is passed True.
     """
 
     def __init__(
         self,
         lower: Callable[[], Operator],
-        fingerprint: Callable[[], list[str]],
-        shared_by_ranks: bool,
+        steps: Callable[[bool], Step] | None = None,
+        shared_by_ranks: bool = False,
+        state_version: int = 1,
+        nested: Plan | None = None,
     ) -> None:
-        self._lower, self._fingerprint = lower, fingerprint
-        self.shared_by_ranks = shared_by_ranks
+        self._lower, self._steps, self._nested = lower, steps, nested
+        self.shared_by_ranks, self.state_version = shared_by_ranks, state_version
+
+    def steps(self) -> Step:
+        assert self._steps is not None
+        return self._steps(True)
+
+    def variant(self, has_nested_concats: bool) -> Plan:
+        """This plan, or the first release's, in which a `prefetch` kept two `concat`s apart."""
+        return self._nested if has_nested_concats and self._nested else self
 
     @cached_property
     def root(self) -> Operator:
@@ -33,7 +45,7 @@ class Plan:
     @cached_property
     def fingerprint(self) -> list[str]:
         """One line for each node as written, which a saved state must match."""
-        return self._fingerprint()
+        return as_lines(self._steps(False)) if self._steps else []
 
     def check(self) -> None:
         """Raise if columns are unknown or clash."""

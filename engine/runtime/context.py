@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Iterator
 from contextlib import closing, contextmanager
 from enum import Enum, IntEnum
@@ -73,6 +74,8 @@ class PassContext(NamedTuple):
     user_thread: Executor | None = None
     # None means that rows may be read ahead.
     demand: Demand | None = None
+    # Whether a step above holds rows back, and so needs their ids.
+    tracks_rows: bool = False
     # The input taken at each fork above, which tells apart the uses of one dataset in a tree.
     route: tuple[int, ...] = ()
     # Within one request to a `zip`, the answers of the zips below it, which branches may share.
@@ -82,6 +85,16 @@ class PassContext(NamedTuple):
     def reader(self) -> Caller:
         """The thread that reads the streams of this pass."""
         return self.prefetcher or self.runtime.consumer
+
+    @property
+    def rows_wanted(self) -> int:
+        """The most rows that the next block should have."""
+        return sys.maxsize if self.demand is None else self.demand.rows
+
+    @property
+    def source_pass(self) -> int:
+        """The first half of the ids of a source's rows. 48 bits stay exact in any JSON reader."""
+        return hashing.combine(0, *self.path) >> 16
 
     def ensure_open(self) -> None:
         self.runtime.ensure_open()

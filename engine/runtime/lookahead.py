@@ -27,6 +27,8 @@ _SLOW_INPUT_SECONDS = 0.05
 # Until a block has been measured, the budget cannot say how many fit.
 _MOST_UNMEASURED = 8
 _MOST_BLOCKS = 4096
+# About what it costs to run a stage on no rows.
+_STAGE_SECONDS = 5e-5
 # A block that grows to this many times the usual limit is given up, and made again in parts.
 _OVERSIZE = 4
 
@@ -123,7 +125,7 @@ class _Window(Generic[Tag]):
         self._forget(self._items.popleft())
         spans = [span for task in tasks if task.future for span in task.future.result().spans]
         self._runtime.meter.add_tasks(spans)
-        cost, size = sum(span.cost for span in spans), _largest_stage(spans)
+        cost, size = _cost_of_rows(spans), _largest_stage(spans)
         executors = {task.executor for task in tasks}
         self._sizer.observe(len(block), cost, size or block.nbytes, executors, len(block.columns))
         return block, tag
@@ -204,6 +206,11 @@ class _Window(Generic[Tag]):
 def skipping(after: Any, skipped: int, rows: int) -> Any:
     """The tag of a block that lacks the first rows of the one that `after` describes."""
     return after(skipped + rows)
+
+
+def _cost_of_rows(spans: list[Span]) -> float:
+    """The time that grows with a block's rows. One from many inputs has much besides."""
+    return sum(max(span.cost - _STAGE_SECONDS, span.cost / 16) for span in spans)
 
 
 def _largest_stage(spans: list[Span]) -> int:

@@ -98,7 +98,7 @@ def test_functions_workers_prefetch_and_output_may_differ():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2.*Upgrade"),
+        ({"version": 3}, "version 3.*Upgrade"),
         ({"seed": "1"}, "'seed'"),
         ({"epoch": -1}, "'epoch'"),
         ({"cursor": {"at": 1.5}}, "'cursor'"),

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import feedline.dataset as ds
@@ -86,8 +86,6 @@ def test_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, d
     check_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, data)
 
 
-@pytest.mark.xfail(strict=True, reason="the first input that is read sets the types")
-@settings(phases=[Phase.generate])
 @given(mismatched_trees(), seeds, epochs, engines, engines, st.data())
 def test_mismatched_types(tree, seed, epoch, engine, other_engine, data):
     check_rows_states_and_resumed_rows(tree, seed, epoch, engine, other_engine, data)

@@ -286,7 +286,7 @@ UNARY = [
     *(reorder, take, repeat, endless, shuffle_all, map_, transform),
     *(filter_, check, split, cache, interleave, batch_and_back, map_then_drop, fail_then_skip),
 ]
-BINARY = [zip_, concat, mix, mix_filtered]
+BINARY = [zip_, concat, mix, mix_filtered, mismatch_and_recover]
 
 
 @st.composite

@@ -75,7 +75,7 @@ class Batching(Operator):
 
     def check(self) -> None:
         for name in (*self.ragged, *(self.pads or ())):
-            if name not in self.row_columns:
+            if self.source.columns and name not in self.row_columns:
                 message = f"there is no such column; the columns are {list(self.row_columns)}"
                 raise SchemaError(message, stage=self.name, column=name)
 

@@ -12,18 +12,16 @@ import numpy as np
 from ....schema import offsets as offset_math
 from ....schema.errors import PipelineError
 from ....schema.types import Array
-from ...blocks.block import Block
+from ...blocks.block import ORDINALS, Block
 from ...runtime.context import DrawSite, PassContext
 from ...runtime.draws import RowScope
 from ...runtime.lookahead import ahead
-from ...runtime.task import Place, Stage
 from ...runtime.work import Work
-from ..base import After, Piece, State, Stream
-from ..deferring import Deferring
+from ..base import After, State, Stream
+from ..cursors import CursorForm
 from ..feed import Feed
 from ..user_code import user_error
 from .base import Batching
-from .distribute import RankSlice
 
 MOST_BATCH_SIZE = 2**31 - 1
 
@@ -44,7 +42,7 @@ class BatchInfo:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Batch(Batching, Deferring):
+class Batch(Batching):
     """Subclasses change how rows become batches by overriding `collate`."""
 
     size: int | Callable[[BatchInfo], Any]
@@ -52,12 +50,17 @@ class Batch(Batching, Deferring):
     reads_on_demand = True
     # Where a size function draws.
     size_site: DrawSite | None = field(default=None, kw_only=True)
-    # Set by the optimizer, when only one rank's slice of each batch is wanted.
-    rank_slice: RankSlice | None = field(default=None, kw_only=True)
+    # Whether its input is one that the engine put in, to choose a rank's rows. That must not show
+    # in the state, which holds the cursor inside that input's.
+    is_sliced: bool = field(default=False, kw_only=True)
+
+    @cached_property
+    def row_columns(self) -> tuple[str, ...]:
+        return tuple(name for name in self.source.columns if name != ORDINALS)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return self.row_columns + (self.rank_slice.columns if self.rank_slice else ())
+        return self.row_columns
 
     @cached_property
     def indexed(self) -> bool:
@@ -71,10 +74,6 @@ class Batch(Batching, Deferring):
     def rows_ahead(self) -> int:
         return -(-self.source.rows_ahead // self.size) if isinstance(self.size, int) else 0
 
-    @property
-    def remark(self) -> str:
-        return f"only {self.rank_slice}" if self.rank_slice else ""
-
     def reach(self, limit: int, context: PassContext) -> int:
         if not isinstance(self.size, int):
             return super().reach(limit, context)
@@ -86,15 +85,17 @@ class Batch(Batching, Deferring):
         starts = positions * self.size
         total = self.source.reach(int(starts.max()) + self.size, context)
         sizes = np.minimum(self.size, total - starts)
-        return self._batches(
-            lambda rows: self.source.take(rows, context), starts, sizes, positions, context
+        ordinals, offsets = offset_math.spans(starts, sizes), offset_math.from_lengths(sizes)
+        return self.collate(
+            self.source.take(ordinals, context), offsets, ordinals, positions, context
         )
 
+    def cursor_form(self, state: State) -> CursorForm:
+        return {"input": lambda cursor: self.source.accepts(self._input_cursor(state))}
+
     def stream(self, context: PassContext, state: State) -> Stream:
-        feed, sizer = (
-            Feed(self.feeder, context, state.get("input", {})),
-            context.runtime.sizer(self.name),
-        )
+        feed = Feed(self.source, context, self._input_cursor(state) if state else {})
+        sizer = context.runtime.sizer(self.name)
 
         def requests(number: int) -> Iterator[tuple[Work, After]]:
             while True:
@@ -106,12 +107,11 @@ class Batch(Batching, Deferring):
                 piece = feed.gather(size * count)
                 if piece is None or (self.drop_remainder and len(piece.block) < size):
                     return
-                starts = np.arange(piece.start, feed.at, size)
-                sizes, numbers = np.minimum(size, feed.at - starts), number + np.arange(len(starts))
-                work = self._batches(
-                    partial(self._rows_of, piece, context), starts, sizes, numbers, context
-                )
-                yield work, partial(_after_batches, piece.after, size, len(piece.block))
+                total = len(piece.block)
+                offsets = np.minimum(np.arange(0, total + size, size), total)
+                numbers = np.arange(number, number + len(offsets) - 1)
+                work = self.collate(piece.block, offsets, piece.ordinals, numbers, context)
+                yield work, partial(self._state, piece.after, size, total)
                 number += count
 
         return ahead(requests(state.get("at", 0)), context, sizer)
@@ -127,26 +127,14 @@ class Batch(Batching, Deferring):
         """The batches with these `numbers`, from the input rows with these `ordinals`."""
         return self.stacked(rows, offsets, ordinals, context)
 
-    def _batches(
-        self,
-        fetch: Callable[[Array], Work | Block],
-        starts: Array,
-        sizes: Array,
-        numbers: Array,
-        context: PassContext,
-    ) -> Work:
-        if self.rank_slice is None:
-            ordinals = offset_math.spans(starts, sizes)
-            offsets = offset_math.from_lengths(sizes)
-            return self.collate(fetch(ordinals), offsets, ordinals, numbers, context)
-        within, offsets, mask = self.rank_slice.rows(sizes)
-        ordinals = np.repeat(starts, np.diff(offsets)) + within
-        work = self.collate(fetch(ordinals), offsets, ordinals, numbers, context)
-        return context.work(self._mask, work, args=(mask, offsets))
+    def _input_cursor(self, state: State) -> Any:
+        if not self.is_sliced:
+            return state.get("input")
+        return {"at": state["at"] * self.size, "input": state.get("input")}
 
-    def _rows_of(self, piece: Piece, context: PassContext, ordinals: Array) -> Work | Block:
-        block = piece.block.take(ordinals - piece.start) if self.rank_slice else piece.block
-        return self.catch_up(block, ordinals, context) if self.deferred else block
+    def _state(self, after: After, size: int, total: int, batches: int) -> State:
+        cursor = after(min(batches * size, total))
+        return {"input": cursor["input"] if self.is_sliced else cursor}
 
     def _size_of(self, number: int, context: PassContext) -> int:
         assert not isinstance(self.size, int) and self.size_site
@@ -161,16 +149,7 @@ class Batch(Batching, Deferring):
             raise PipelineError(f"batch_size gave {size!r} for batch {number}, not {expected}")
         return int(size)
 
-    @cached_property
-    def _mask(self) -> Stage:
-        assert self.rank_slice
-        return Stage(f"{self.name} (mask)", self.rank_slice.with_mask, Place.GLUE)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PaddedBatch(Batch):
     """Pads to the largest cell of the whole batch, so no rank may read only its own slice."""
-
-
-def _after_batches(after: After, size: int, total: int, batches: int) -> State:
-    return {"input": after(min(batches * size, total))}

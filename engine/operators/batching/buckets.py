@@ -11,12 +11,18 @@ import numpy as np
 
 from ....schema import offsets as offset_math
 from ....schema.types import Array
+from ...blocks import row_ids
+from ...blocks.row_ids import Stretch, Trail
 from ...runtime.context import PassContext
 from ..base import ENDLESS, State, Stream
+from ..cursors import CursorForm, each, is_count, optional
 from .backlog import Backlog, Marks
 from .base import Groups
 from .measuring import FAILED, Measuring
 from .padding import UNBOUNDED
+
+# If a row has waited for longer, the state leaves out the ids, to stay small.
+_MOST_IDS = 2**16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +30,8 @@ class BucketBatch(Measuring):
     """Failed rows have one more bucket, with batches of one, so each comes out as it arrives.
 
     The state is the input's before the oldest waiting row and, for each bucket, the ordinal below
-    which its rows are "done". A resumed run reads those again, and passes over them.
+    which its rows are "done". A resumed run reads those again, and passes over them. For
+    `adapt=True` it also has the ids of the rows since then, as "delivered" or "waiting".
     """
 
     boundaries: tuple[int, ...]
@@ -32,16 +39,22 @@ class BucketBatch(Measuring):
     to_boundary: bool
     drop_remainder: bool
 
+    def cursor_form(self, state: State) -> CursorForm:
+        ids, done = optional(row_ids.is_encoded), each([is_count] * len(self._sizes))
+        return {"input": self.source.accepts, "done": done, "delivered": ids, "waiting": ids}
+
     def stream(self, context: PassContext, state: State) -> Stream:
-        return self.deliver(self._groups(context, state), context)
+        return self.deliver(self._groups(context._replace(tracks_rows=True), state), context)
 
     def _groups(self, context: PassContext, state: State) -> Iterator[Groups]:
-        backlog, sizes = Backlog(), self._sizes
+        backlog, trail, sizes = Backlog(), Trail(), self._sizes
         done = np.array(state.get("done", [0] * len(sizes)), np.int64)
         waiting = np.zeros_like(sizes)
         for piece, lengths in self.measured(context, state.get("input", {})):
             buckets = np.searchsorted(self.boundaries, lengths, side="right")
             buckets[lengths == FAILED] = len(sizes) - 1
+            assert piece.block.ids is not None
+            trail.add(piece.start, piece.block.ids)
             new = None
             if piece.start < done.max():
                 new = np.flatnonzero(piece.ordinals >= done[buckets])
@@ -49,11 +62,11 @@ class BucketBatch(Measuring):
             waiting += np.bincount(buckets if new is None else buckets[new], minlength=len(sizes))
             if (waiting >= sizes).any():
                 waiting %= sizes
-                yield self._release(backlog, done, at_end=False)
+                yield self._release(backlog, trail, done, at_end=False)
         if backlog and not self.drop_remainder:
-            yield self._release(backlog, done, at_end=True)
+            yield self._release(backlog, trail, done, at_end=True)
 
-    def _release(self, backlog: Backlog, done: Array, at_end: bool) -> Groups:
+    def _release(self, backlog: Backlog, trail: Trail, done: Array, at_end: bool) -> Groups:
         """The full batches in the order that they filled, or the leftovers. Moves `done` on."""
         ordinals, buckets, marks = backlog.held()
         # NumPy sorts small integers in linear time.
@@ -70,7 +83,10 @@ class BucketBatch(Measuring):
         rows = by_bucket[offset_math.spans(starts, sizes[owners])]
         offsets = offset_math.from_lengths(sizes[owners])
         ends = ordinals[rows[offsets[1:] - 1]] + 1
-        progress = _Progress(marks, ordinals, buckets, done.copy(), owners, ends)
+        stretch = trail.since(
+            max(min(int(ordinals[0]), int(done.max())), int(ends.min()) - _MOST_IDS)
+        )
+        progress = _Progress(stretch, marks, ordinals, buckets, done.copy(), owners, ends)
         done[:] = progress.done_after(len(ends))
         block = backlog.take(rows)
         backlog.keep(ordinals >= done[buckets])
@@ -89,6 +105,7 @@ class BucketBatch(Measuring):
 class _Progress(NamedTuple):
     """The held rows' ordinals and buckets, and each released batch's bucket and end."""
 
+    stretch: Stretch
     marks: Marks
     ordinals: Array
     buckets: Array
@@ -105,4 +122,12 @@ class _Progress(NamedTuple):
         done = self.done_after(batches)
         waiting = self.ordinals[self.ordinals >= done[self.buckets]]
         oldest = min(int(waiting.min(initial=ENDLESS)), int(done.max()))
-        return {"input": self.marks.before(oldest), "done": done.tolist()}
+        state, stop = {"input": self.marks.before(oldest), "done": done.tolist()}, int(done.max())
+        if not 0 < stop - oldest <= _MOST_IDS:
+            return state
+        ids = self.stretch.between(oldest, stop)
+        waits = np.isin(np.arange(oldest, stop), waiting)
+        return state | {
+            "delivered": row_ids.as_set(ids[~waits]),
+            "waiting": row_ids.as_set(ids[waits]),
+        }

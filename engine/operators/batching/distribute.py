@@ -38,8 +38,14 @@ class RankSlice(NamedTuple):
         A batch that does not divide is first filled up with its own rows, from the start.
         """
         shares = -(-sizes // self.world_size)
-        slots, limits = offset_math.spans(shares * self.rank, shares), np.repeat(sizes, shares)
-        return slots % limits, offset_math.from_lengths(shares), slots < limits
+        within = offset_math.spans(np.zeros_like(shares), shares)
+        rows, mask = self.place(within, np.repeat(sizes, shares))
+        return rows, offset_math.from_lengths(shares), mask
+
+    def place(self, within: Array, sizes: Array) -> tuple[Array, Array]:
+        """Where rows of this rank's slices lie in batches of these sizes, and which are real."""
+        slots = -(-sizes // self.world_size) * self.rank + within
+        return slots % sizes, slots < sizes
 
     def with_mask(self, batches: Block, mask: Array, offsets: Array) -> Block:
         added = {name: ragged.trusted(mask, offsets) for name in self.columns}
@@ -54,6 +60,7 @@ class Distribute(RowWise):
     """Slices finished batches. Where it can, the optimizer has `Batch` read only the slice."""
 
     rank_slice: RankSlice
+    passes_ids = False
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

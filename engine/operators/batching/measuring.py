@@ -23,6 +23,7 @@ from ...runtime.task import Stage, Workers
 from ...runtime.work import Work
 from ..base import Piece, State
 from ..feed import Feed
+from ..lengths import lengths_of
 from ..user_code import call_rows, survivors
 from .base import Batching
 
@@ -90,17 +91,6 @@ class Measuring(Batching):
 
         for results, piece in ahead(requests(), context, sizer):
             yield piece, np.array(results.columns["measure"]), results.faults
-
-
-def lengths_of(piece: Piece, name: str, advice: str) -> tuple[Array, list[Fault]]:
-    """The first dimension of a column's cells, and a fault for each row whose cell has none."""
-    block, column = piece.block, piece.block.columns[name]
-    lengths, faults = column_math.lengths(column), []
-    for row in np.flatnonzero(lengths == column_math.NO_LENGTH).tolist():
-        problem = f"expected a sequence, found {describe(column_math.cell_at(column, row))}"
-        error = SchemaError(f"{problem}; {advice}", column=name)
-        faults.append(block.fault(row, error, piece.start + row))
-    return lengths.clip(0), faults
 
 
 def non_scalars(column: Column) -> list[tuple[int, str]]:

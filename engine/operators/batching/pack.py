@@ -13,6 +13,7 @@ from ....schema import dtype
 from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
 from ....schema.types import Array
+from ...blocks import row_ids
 from ...blocks.block import Block
 from ...kernels.grouping import Packer
 from ...runtime.context import PassContext
@@ -20,9 +21,12 @@ from ...runtime.lookahead import ahead, skipping
 from ...runtime.task import Place, Stage
 from ...runtime.work import Work
 from ..base import After, Operator, Piece, State, Stream
+from ..cursors import CursorForm, each, is_count, list_of, optional
 from ..feed import Feed
-from .backlog import Backlog, Marks
-from .measuring import FAILED, lengths_of, non_scalars
+from ..lengths import lengths_of
+from .backlog import Backlog, Held
+from .leftovers import Cuts, Spans
+from .measuring import FAILED, non_scalars
 from .tracks import Segments, Track, assemble
 
 _KEEP_SEQUENCES = "name the column in per_segment=, or project() it away"
@@ -33,7 +37,8 @@ class Pack(Operator):
     """Packs are filled a window at a time. A failed row closes the window, and has one to itself.
 
     The state is the input's before the window's first row, how many items of that row were "cut"
-    off for earlier windows, and how many of the window's packs are "done".
+    off for earlier windows, and how many of the window's packs are "done". For `adapt=True` it may
+    also have what `Spans.record` says of the window, and afterwards the `Cuts` that are left.
     """
 
     # One length for all columns, or one for each.
@@ -83,6 +88,29 @@ class Pack(Operator):
                 raise SchemaError(message, stage=self.name, column=name)
         self.refuse_clashes()
 
+    def cursor_form(self, state: State) -> CursorForm:
+        runs, ids = optional(list_of(each([is_count] * 4))), optional(row_ids.is_encoded)
+        record = {"delivered": ids, "waiting": ids, "partly": runs, "cuts": runs}
+        return {"input": self.source.accepts, "cut": is_count, "done": is_count, **record}
+
+    def record(self, context: PassContext, state: State, delivered: Array, stop: int) -> State:
+        """`Spans.record` of the packs from the state's window up to the ordinal `stop`.
+
+        It reads their rows again. Of the packs after the state, those in `delivered` are out.
+        """
+        first = state.get("at", 0) - state.get("done", 0)
+        found: list[Spans] = []
+        for _, _, windows in self._closed_windows(context._replace(tracks_rows=True), state):
+            found += [windows.spans] if found else [windows.cut_off(0), windows.spans]
+            if first + windows.bounds[-1, 0] >= stop:
+                break
+        if not found:
+            return {}
+        spans = Spans.joined(found)
+        spans = spans.where(first + spans.packs < stop)
+        packs = first + spans.packs
+        return spans.record((packs < state.get("at", 0)) | np.isin(packs, delivered))
+
     def stream(self, context: PassContext, state: State) -> Stream:
         sizer = context.runtime.sizer(self.name)
 
@@ -100,14 +128,20 @@ class Pack(Operator):
     def _closed_windows(
         self, context: PassContext, state: State
     ) -> Iterator[tuple[Block, Segments, _Windows]]:
-        feed, backlog = Feed(self.source, context, state.get("input", {})), Backlog()
+        keeps_record = self.may_be_rechosen or self.is_mapped
+        tracking = context._replace(
+            tracks_rows=context.tracks_rows or keeps_record or "cuts" in state
+        )
+        feed = Feed(self.source, tracking, state.get("input", {}))
+        backlog, cuts = Backlog(), Cuts(state.get("cuts", ()))
+        packed = [name for track in self.tracks for name in track.columns]
         start = np.array([[0, feed.at, state.get("cut", 0)]])
         capacities = [track.length for track in self.tracks]
         packer = Packer(capacities, self.open_packs, self.concatenate, *start[0, 1:])
 
         def placements() -> Iterator[tuple[Array, Array]]:
             for piece in feed:
-                block, lengths = self._measure(piece)
+                block, lengths = self._measure(cuts.applied(piece, packed))
                 backlog.add(piece._replace(block=block), lengths)
                 yield packer.add(lengths)
             yield packer.finish()
@@ -122,7 +156,9 @@ class Pack(Operator):
                 is_closed = placed[:, 0] < start[0, 0]
                 waiting = [placed[~is_closed]]
                 backlog.keep(held.ordinals >= start[0, 1])
-                yield block, Segments.of(placed[is_closed], held), _Windows(held.marks, bounds)
+                segments = Segments.of(placed[is_closed], held)
+                ids = row_ids.NO_IDS if block.ids is None else block.ids
+                yield block, segments, _Windows(held, ids, segments, bounds, cuts, keeps_record)
 
     def _measure(self, piece: Piece) -> tuple[Block, Array]:
         """Each row's length in each track, and the block with a fault for each unfit row."""
@@ -162,15 +198,39 @@ class Pack(Operator):
 
 
 class _Windows(NamedTuple):
-    marks: Marks
+    """Windows that closed together. Packs are counted from where the stream was opened."""
+
+    held: Held
+    ids: Array
+    segments: Segments
     # Where each window starts, and the last one ends, as (pack, ordinal, cut).
     bounds: Array
+    cuts: Cuts
+    keeps_record: bool
+
+    @property
+    def spans(self) -> Spans:
+        packs, rows, _, starts, sizes = self.segments
+        return Spans(packs, self.ids[rows], starts, sizes[:, 0], self.held.measures[rows, 0])
+
+    def cut_off(self, number: int) -> Spans:
+        """What earlier windows took of that window's first row, if anything, as part of pack -1."""
+        _, ordinal, cut = self.bounds[number].tolist()
+        rows = np.full(int(cut > 0), ordinal - self.held.ordinals[0])
+        packs, starts, sizes = (np.full(len(rows), value) for value in (-1, 0, cut))
+        return Spans(packs, self.ids[rows], starts, sizes, self.held.measures[rows, 0])
 
     def state(self, packs: int) -> State:
-        """The state once so many packs are out, counted from where the stream was opened."""
-        number = np.searchsorted(self.bounds[:, 0], packs, side="right") - 1
+        """The state once so many packs are out."""
+        number = int(np.searchsorted(self.bounds[:, 0], packs, side="right")) - 1
         first, ordinal, cut = self.bounds[number].tolist()
-        return {"input": self.marks.before(ordinal), "cut": cut, "done": packs - first}
+        state = {"input": self.held.marks.before(ordinal), "cut": cut, "done": packs - first}
+        if self.keeps_record and (cut or packs > first):
+            stop = self.bounds[number + 1, 0] if packs > first else first
+            own = self.spans.where((first <= self.segments.packs) & (self.segments.packs < stop))
+            spans = Spans.joined([self.cut_off(number), own])
+            state |= spans.record(spans.packs < packs)
+        return state | self.cuts.state(ordinal)
 
 
 def _packed(spec: ColumnSpec, length: int) -> ColumnSpec:

@@ -16,7 +16,7 @@ from ....schema.ragged import Ragged, value_type
 from ....schema.sparse import Sparse
 from ....schema.types import Array, Objects
 from ...blocks import columns as column_math
-from ...blocks.block import Block, Fault, placeholders
+from ...blocks.block import ORDINALS, Block, Fault, placeholders
 from ...blocks.columns import Cell, Column
 
 _NULL_IN_BATCH = (
@@ -75,6 +75,7 @@ def stack(
     columns, an object is a list that holds a null, and so cannot be stacked.
     """
     faults = _batch_faults(block, offsets)
+    ordinals = np.asarray(block.columns.get(ORDINALS, ordinals))
     failed = {(fault.row, fault.column) for fault in faults}
     columns = {}
     for name, stacker in stackers.items():

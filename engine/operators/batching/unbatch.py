@@ -14,9 +14,10 @@ from ....schema.errors import SchemaError
 from ....schema.types import Array
 from ...blocks import columns as column_math
 from ...blocks.batches import batch_length, items_of
-from ...blocks.block import Block, Origin
+from ...blocks.block import Block
 from ...runtime.context import PassContext
 from ..base import ENDLESS, After, Operator, Piece, State, Stream
+from ..cursors import CursorForm, is_count
 from ..feed import Feed
 
 
@@ -29,6 +30,9 @@ class Unbatch(Operator):
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
         return {name: _item_spec(spec) for name, spec in self.source.declared.items()}
+
+    def cursor_form(self, state: State) -> CursorForm:
+        return {"input": self.source.accepts, "offset": is_count}
 
     def stream(self, context: PassContext, state: State) -> Stream:
         done = state.get("offset", 0)
@@ -49,7 +53,7 @@ def _all_at_once(block: Block) -> tuple[Block, Array] | None:
     if not all(np.array_equal(column.offsets, offsets) for column in nested[1:]):
         return None
     values = {name: column.values for name, column in zip(columns, nested, strict=True)}
-    origin = block.origin and Origin(*(np.repeat(part, nested[0].lengths) for part in block.origin))
+    origin = block.origin and block.origin.of(np.arange(len(block)).repeat(np.diff(offsets)))
     return Block(values, int(offsets[-1]), origin=origin), offsets
 
 
@@ -62,7 +66,7 @@ def _one_by_one(piece: Piece) -> tuple[Block, Array]:
         try:
             if row not in errors:
                 length = batch_length(batch)
-                origin = block.origin and Origin(*(p[[row] * length] for p in block.origin))
+                origin = block.origin and block.origin.of(np.full(length, row))
                 parts.append(
                     Block({n: items_of(c) for n, c in batch.items()}, length, origin=origin)
                 )

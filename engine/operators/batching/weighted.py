@@ -12,6 +12,7 @@ from ....schema.types import Array
 from ...kernels.grouping import Scales
 from ...runtime.context import PassContext
 from ..base import State, Stream
+from ..cursors import CursorForm
 from .backlog import Backlog, Marks
 from .base import Groups
 from .measuring import Measuring
@@ -29,6 +30,9 @@ class WeightedBatch(Measuring):
         # A column that is weighed by its length is expected to vary in it.
         weighed = self.reads if self.function is None else ()
         return super().sequences.union(weighed)
+
+    def cursor_form(self, state: State) -> CursorForm:
+        return {"input": self.source.accepts}
 
     def stream(self, context: PassContext, state: State) -> Stream:
         return self.deliver(self._groups(context, state.get("input", {})), context)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -11,16 +11,15 @@ import numpy as np
 
 from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
-from ....schema.ragged import value_type
-from ....schema.types import Array, Objects, type_name
-from ...blocks import columns as column_math
+from ....schema.types import Array
 from ...blocks.block import Block
 from ...runtime.context import PassContext
 from ...runtime.task import Place, Stage
 from ...runtime.work import Work
 from ..base import State, Stream
-from ..feed import holding
-from ..order import Reorder, grouped, merged
+from ..cursors import CursorForm, below, is_cursor, list_of, optional
+from ..order import Reorder, grouped, in_turn, merged, regrouped
+from .agreement import Agreement
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,11 +27,14 @@ class Union(Reorder):
     """Draws its rows from inputs that must agree in their columns' names, types and ranks."""
 
     level: int
+    passes_ids = True
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        # Once projections are pushed down, some inputs may keep columns that nothing wants.
-        return tuple(n for n in self.source.columns if all(n in i.columns for i in self.inputs))
+        # Once projections are pushed down, some inputs may keep columns that nothing wants. An
+        # input that is too empty to know its columns has no say.
+        known = [item.columns for item in self.inputs if item.columns] or [()]
+        return tuple(name for name in known[0] if all(name in names for names in known))
 
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
@@ -43,82 +45,105 @@ class Union(Reorder):
         }
 
     def check(self) -> None:
-        for number, item in enumerate(self.inputs):
-            if item.columns != self.source.columns:
-                found, expected = list(item.columns), list(self.source.columns)
-                message = f"input {number} has the columns {found}, but input 0 has {expected}"
+        known = [(n, list(item.columns)) for n, item in enumerate(self.inputs) if item.columns]
+        for number, found in known:
+            first, expected = known[0]
+            if found != expected:
+                message = (
+                    f"input {number} has the columns {found}, but input {first} has {expected}"
+                )
                 raise SchemaError(message, stage=self.name)
+
+    def input_context(self, number: int, context: PassContext) -> PassContext:
+        return context.branch(self.level, number)
+
+    def agreement(self, context: PassContext) -> Agreement:
+        def create() -> Agreement:
+            inputs = [(item, self.input_context(n, context)) for n, item in enumerate(self.inputs)]
+            return Agreement(inputs, [name for name in self.columns if name not in self.declared])
+
+        return context.runtime.note((Agreement, context.lane), create, owner=self)
 
     def gathered(self, numbers: Array, positions: Array, context: PassContext) -> Work:
         """The rows at these positions, each of the indexed input with that number."""
         parts, order = grouped(numbers, positions)
-        works = [
-            self.inputs[n].take(rows, context.branch(self.level, n).into(n)) for n, rows in parts
-        ]
-        admit = self.admitting(context)
+        works = [self.inputs[n].take(p, self.input_context(n, context).into(n)) for n, p in parts]
+        joined = context.work(self._join, *works, args=(order,))
+        if len(self.declared) == len(self.columns):
+            return joined
+        return context.work(self._check, joined, args=(self.agreement(context), numbers, positions))
 
-        def join(*blocks: Block) -> Block:
-            return merged([admit(n, b) for (n, _), b in zip(parts, blocks, strict=True)], order)
+    def ids_in_inputs(self, numbers: Array, positions: Array, context: PassContext) -> Array:
+        return regrouped(
+            numbers,
+            positions,
+            lambda n, rows: self.inputs[n].identify(rows, self.input_context(n, context)),
+        )
 
-        return context.work(Stage(self.name, join, Place.CALLER), *works)
+    @cached_property
+    def _join(self) -> Stage:
+        return Stage(self.name, partial(_joined, self.columns), Place.GLUE)
 
-    def admitting(self, context: PassContext) -> Callable[[int, Block], Block]:
-        """A function that takes an input's number and block, and fails the cells that disagree."""
-        seen: dict[str, dict[int, str]] = context.runtime.note(Union, dict, owner=self)
-        return partial(_admit, self.columns, seen)
-
-
-def _admit(
-    names: Sequence[str], seen: dict[str, dict[int, str]], number: int, block: Block
-) -> Block:
-    block, faults = block.select(names), []
-    for name, column in block.columns.items():
-        forms = seen.setdefault(name, {})
-        if number not in forms:
-            failed = {fault.row for fault in block.faults if fault.column in (None, name)}
-            cells = (c for row, c in enumerate(column_math.views(column)) if row not in failed)
-            if form := next(filter(None, map(_form, cells)), None):
-                forms[number] = form
-        first = next(iter(forms), number)
-        if number in forms and forms[number] != forms[first]:
-            message = f"input {number} has {forms[number]}, but input {first} has {forms[first]}"
-            errors = (SchemaError(message, column=name) for _ in range(len(block)))
-            faults += [block.fault(row, error, column=name) for row, error in enumerate(errors)]
-    return block.with_faults(faults) if faults else block
+    @cached_property
+    def _check(self) -> Stage:
+        return Stage(f"{self.name} (checking)", _checked, Place.CALLER)
 
 
-def _form(cell: Any) -> str | None:
-    """A cell's type and rank, unless it is empty and so says little."""
-    if cell is None or isinstance(cell, Objects):
-        return None
-    if isinstance(cell, dict):
-        return "dicts"
-    return None if 0 in cell.shape else f"{type_name(value_type(cell))} of rank {len(cell.shape)}"
+def _joined(names: Sequence[str], *blocks_then_order: Any) -> Block:
+    *blocks, order = blocks_then_order
+    return merged([block.select(names) for block in blocks], order)
+
+
+def _checked(block: Block, agreement: Agreement, numbers: Array, positions: Array) -> Block:
+    if len(very_first := np.flatnonzero((numbers | positions) == 0)):
+        agreement.learn(block.take(very_first))
+    return agreement.checked(block, numbers)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Concat(Union):
     def reach(self, limit: int, context: PassContext) -> int:
-        return self._ends(limit, context)[-1]
+        return min(limit, self._ends(limit, context)[-1])
 
     def take(self, positions: Array, context: PassContext) -> Work:
+        return self.gathered(*self.addresses(positions, context), context)
+
+    def identify(self, positions: Array, context: PassContext) -> Array:
+        return self.ids_in_inputs(*self.addresses(positions, context), context)
+
+    def addresses(self, positions: Array, context: PassContext) -> tuple[Array, Array]:
+        """The input that has each row, and the row's position there."""
         ends = np.array(self._ends(int(positions.max()) + 1, context))
         numbers = np.searchsorted(ends, positions, side="right") - 1
-        return self.gathered(numbers, positions - ends[numbers], context)
+        return numbers, positions - ends[numbers]
+
+    def cursor_form(self, state: State) -> CursorForm:
+        is_child = below(len(self.inputs))
+        current = self.inputs[state["child"] if is_child(state.get("child")) else 0]
+        return {"child": is_child, "input": current.accepts, "next": optional(list_of(is_cursor))}
 
     def stream(self, context: PassContext, state: State) -> Stream:
-        resumed, admit = state.get("input", {}), self.admitting(context)
-        for number in range(state.get("child", 0), len(self.inputs)):
-            for piece in self.inputs[number].open(context.branch(self.level, number), resumed):
-                yield admit(number, piece.block), holding(piece.after, child=number)
-            resumed = {}
+        agreement = self.agreement(context)
+        for number, cursor, after in in_turn(state, "child", len(self.inputs)):
+            for piece in self.inputs[number].open(self.input_context(number, context), cursor):
+                block = piece.block.select(self.columns)
+                if not state:
+                    agreement.learn(block, number)
+                yield agreement.checked(block, np.full(len(block), number)), after(piece.after)
 
     def _ends(self, limit: int, context: PassContext) -> list[int]:
-        """0, then the position at which each input ends, as far as `limit`."""
-        ends = [0]
-        for number, item in enumerate(self.inputs):
-            if ends[-1] < limit:
-                ends.append(
-                    ends[-1] + item.reach(limit - ends[-1], context.branch(self.level, number))
-                )
+        """0, then the position at which each input ends, at least as far as `limit`."""
+        # Indexed inputs that are as long in every pass, and in every lane, are measured only once.
+        is_fixed = self.indexed and self.steady and context.lane is None
+        ends = self._known_ends.copy() if is_fixed else [0]
+        while len(ends) <= len(self.inputs) and ends[-1] < limit:
+            number = len(ends) - 1
+            rows = self.inputs[number].reach(limit - ends[-1], self.input_context(number, context))
+            ends.append(ends[-1] + rows)
+        if is_fixed and len(ends) > len(self._known_ends):
+            self._known_ends[:] = ends if ends[-1] < limit else ends[:-1]
         return ends
+
+    @cached_property
+    def _known_ends(self) -> list[int]:
+        return [0]

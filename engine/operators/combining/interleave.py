@@ -17,6 +17,7 @@ from ...blocks.block import Block
 from ...runtime.context import DrawSite, PassContext, Purpose, scratch_context
 from ...runtime.draws import RowScope
 from ..base import Operator, Piece, State, Stream, stateless
+from ..cursors import CursorForm, below, is_count, is_cursor, list_of, of_form
 from ..feed import Feed
 from ..user_code import user_error
 from .weaving import weave
@@ -60,6 +61,16 @@ class Interleave(Operator):
     def declared(self) -> Mapping[str, ColumnSpec]:
         return self._first_inner()[1]
 
+    def cursor_form(self, state: State) -> CursorForm:
+        slot = of_form({"slot": below(self.cycle_length), "row": is_count, "input": is_cursor})
+        turn = below(self.cycle_length * self.block_length)
+        return {
+            "input": self.source.accepts,
+            "opened": is_count,
+            "slots": list_of(slot),
+            "turn": turn,
+        }
+
     def stream(self, context: PassContext, state: State) -> Stream:
         names, sizer = self.columns, context.runtime.sizer(self.name)
         outer = Feed(self.source, context, state.get("input", {}))
@@ -79,7 +90,7 @@ class Interleave(Operator):
                         is_open = np.logical_and.accumulate(is_open)
                     turns, picks = turns[is_open], picks[is_open]
                 feeds = {n: slot.feed for n, slot in slots.items()}
-                if woven := weave(feeds, picks, sizer, lambda _, block: block.select(names)):
+                if woven := weave(feeds, picks, sizer, names):
                     next_turns = (turns + 1) % period
                     yield woven.block, self._after(outer, slots, woven.states, next_turns.item)
                     turn = int(next_turns[len(woven.block) - 1])
@@ -126,6 +137,9 @@ class Interleave(Operator):
             message = f"expected the columns {list(self.columns)}, found {list(inner.columns)}"
             raise piece.block.fault(0, SchemaError(message), piece.start).error
         inner_context = context.branch(self.level, piece.start + 1)
+        if context.lane is not None:
+            # The row is this lane's alone, and so is all of the dataset that it makes.
+            inner_context = inner_context.branch(0, context.lane.index + 1)._replace(lane=None)
         return _Slot(piece.start, partial(piece.after, 0), Feed(inner, inner_context, state))
 
     def _expand(self, piece: Piece, context: PassContext) -> Operator | PipelineError:

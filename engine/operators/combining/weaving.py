@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,13 +26,15 @@ def weave(
     feeds: Mapping[int, Feed],
     picks: Array,
     sizer: BlockSizer,
-    admit: Callable[[int, Block], Block] = lambda number, block: block,
+    names: Sequence[str],
+    began: float | None = None,
 ) -> Woven | None:
-    """One row from each picked feed in turn, up to the first that has none.
+    """Those columns of one row from each picked feed in turn, up to the first that has none.
 
-    Gives None if the very first pick has ended, and raises its error if it has failed.
+    Gives None if the very first pick has ended, and raises its error if it has failed. `began` is
+    when the wait for these rows started, if that was before the call.
     """
-    start = time.perf_counter()
+    began = began or time.perf_counter()
     for number, turns in grouped(picks, np.arange(len(picks)))[0]:
         turns = turns[turns < len(picks)]
         ready = feeds[number].fill(len(turns))
@@ -41,6 +43,8 @@ def weave(
                 feeds[number].pull()
                 return None
             picks = picks[: turns[ready]]
+    # The rest costs time for each input rather than each row, so smaller blocks would only add.
+    waited = time.perf_counter() - began
 
     marks = {number: feed.mark for number, feed in feeds.items()}
     afters: dict[int, After] = {}
@@ -50,16 +54,12 @@ def weave(
         piece = feeds[number].gather(len(turns))
         assert piece is not None
         afters[number] = piece.after
-        blocks.append(admit(number, piece.block))
+        blocks.append(piece.block.select(names))
     block = merged(blocks, order)
-    sizer.observe(len(block), time.perf_counter() - start, block.nbytes)
+    sizer.observe(len(block), waited / len(parts), block.nbytes)
 
     def states(rows: int) -> dict[int, State]:
-        return {
-            number: afters[number](int((picks[:rows] == number).sum()))
-            if number in afters
-            else mark()
-            for number, mark in marks.items()
-        }
+        counts = np.bincount(picks[:rows], minlength=max(marks) + 1).tolist()
+        return {n: afters[n](counts[n]) if n in afters else mark() for n, mark in marks.items()}
 
     return Woven(block, states)

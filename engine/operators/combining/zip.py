@@ -14,6 +14,7 @@ from ...runtime.context import PassContext
 from ...runtime.task import Place, Stage
 from ...runtime.work import Work
 from ..base import After, State, Stream
+from ..cursors import CursorForm, each
 from ..feed import Feed
 from ..order import Reorder
 
@@ -54,6 +55,9 @@ class Zip(Reorder):
             return context.work(self._stage, *works)
 
         return self._once(positions.tobytes(), joined, context)
+
+    def cursor_form(self, state: State) -> CursorForm:
+        return {"inputs": each([item.accepts for item in self.inputs])}
 
     def stream(self, context: PassContext, state: State) -> Stream:
         states = state.get("inputs", [{}] * len(self.inputs))

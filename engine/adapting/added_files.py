@@ -1,0 +1,60 @@
+"""Finds, among a source's files, those that it had when a state was saved.
+
+A state holds only their number, their total size and one digest, so that it stays small.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, islice
+
+from ..storage import File, digest
+
+_SUMMARY = re.compile(r"(\d+) files of (\d+) bytes with digest (\w+)")
+_MOST_DIGESTS = 2000
+_MOST_SEARCH_STEPS = 200_000
+
+
+def earlier_files(summary: str | None, files: Sequence[File]) -> list[int] | None:
+    """Their numbers, or None if they are not all there, or cannot be told from the others."""
+    if not (found := _SUMMARY.fullmatch(summary or "")):
+        return None
+    sizes = [file.size for file in files]
+    count, nbytes = len(files) - int(found[1]), sum(sizes) - int(found[2])
+    if not 0 < count < len(files):
+        return None
+    guesses = chain(_runs(sizes, count, nbytes), _newest(files, count), _any(sizes, count, nbytes))
+    for added in islice(guesses, _MOST_DIGESTS):
+        kept = sorted(set(range(len(files))).difference(added))
+        is_as_large = sum(sizes[number] for number in added) == nbytes
+        if is_as_large and digest([files[number] for number in kept]) == found[3]:
+            return kept
+    return None
+
+
+def _runs(sizes: list[int], count: int, nbytes: int) -> Iterator[Sequence[int]]:
+    """Added files usually have neighbouring names, and most often the last."""
+    sums = [0, *accumulate(sizes)]
+    starts = [len(sizes) - count, *range(len(sizes) - count)]
+    return (range(at, at + count) for at in starts if sums[at + count] - sums[at] == nbytes)
+
+
+def _newest(files: Sequence[File], count: int) -> Iterator[Sequence[int]]:
+    """The version of a local file is its time."""
+    if not any(file.is_remote for file in files):
+        yield sorted(range(len(files)), key=lambda number: files[number].version)[-count:]
+
+
+def _any(sizes: list[int], count: int, nbytes: int) -> Iterator[Sequence[int]]:
+    """Sets of files with that total size, as far as a short search finds them."""
+    waiting: list[tuple[tuple[int, ...], int, int]] = [((), 0, nbytes)]
+    for _ in range(_MOST_SEARCH_STEPS):
+        if not waiting:
+            return
+        chosen, number, left = waiting.pop()
+        if len(chosen) == count and not left:
+            yield chosen
+        elif 0 < count - len(chosen) <= len(sizes) - number and left >= 0:
+            waiting.append((chosen, number + 1, left))
+            waiting.append(((*chosen, number), number + 1, left - sizes[number]))
