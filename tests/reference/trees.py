@@ -85,7 +85,15 @@ def kinds_in(step):
 def is_indexed(step):
     if step.kind == "files":
         return files_are_indexed(**step.args)
+    if step.kind == "repeat" and not is_steady(step.inputs[0]):
+        return False
     return step.kind == "cache" or (step.kind not in STREAMS and all(map(is_indexed, step.inputs)))
+
+
+def is_steady(step):
+    """A user's sampler may give each pass another length."""
+    has_own = any(sampler["kind"] == "reversed" for sampler in step.args.get("samplers", ()))
+    return step.kind == "cache" or (not has_own and all(map(is_steady, step.inputs)))
 
 
 def reshuffles(step):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -60,9 +60,7 @@ class Lanes(Operator):
 
     def check(self) -> None:
         for operator in walk(self.source):
-            if isinstance(operator, IterableSource) and isinstance(
-                operator.passes.source, Iterator
-            ):
+            if isinstance(operator, IterableSource) and operator.holds_its_position:
                 problem = (
                     "lanes would share this one iterator; pass a function that makes a new one"
                 )

@@ -26,9 +26,10 @@ from ...runtime.context import PassContext, Purpose
 from ...runtime.control import Stopped
 from ...runtime.draws import RowScope
 from ..base import ENDLESS, After, State, Stream, stateless
+from ..cursors import CursorForm, is_count, is_text, of_form, optional
 from ..user_code import Failures, bad_value, user_error
 from .rows import RowFormat, UserSource
-from .snapshots import Snapshot, Snapshots, for_peeking
+from .snapshots import Snapshot, Snapshots, for_peeking, has_state
 
 _MOST_ROWS = 2**16
 _ALWAYS_KEPT_BYTES = 2**20
@@ -117,6 +118,14 @@ class IterableSource(UserSource):
         if isinstance(self.passes.source, Sized):
             return min(limit, len(self.passes.source))
         return super().reach(limit, context)
+
+    @property
+    def holds_its_position(self) -> bool:
+        """Whether two passes at once would get in each other's way."""
+        return isinstance(self.passes.source, Iterator) or has_state(self.passes.source)
+
+    def cursor_form(self, state: State) -> CursorForm:
+        return {"own": optional(of_form({"at": is_count, "state": is_text}))}
 
     def stream(self, context: PassContext, state: State) -> Stream:
         at, key = state.get("at", 0), context.key(self.site)
