@@ -21,6 +21,7 @@ class Footer:
     """Parquet stores the leaves of nested columns apart, and knows them by number."""
 
     def __init__(self, file: File, flatten: bool) -> None:
+        self._file = file
         reader = open_reader(ExactReads(file), None)
         self.metadata, self.schema = reader.metadata, reader.schema_arrow
         self.fields: dict[str, Field] = fields_of(self.schema, flatten)
@@ -38,6 +39,18 @@ class Footer:
         """The leaves to read for the fields at these paths."""
         starts = {path[: self._struct_depth(path)] for path in paths}
         return sorted({leaf for start in starts for leaf in self._leaves_by_path.get(start, ())})
+
+    def check_entries(self, groups: Iterable[int], leaves: list[int]) -> None:
+        """Raise if the entry of one of these leaves is damaged.
+
+        pyarrow aborts the process if such an entry is looked at, but raises if asked for no rows.
+        """
+        reader = open_reader(ExactReads(self._file), self.metadata, buffer_size=64)
+        for group in groups if leaves else ():
+            next(reader.iter_batches(0, [group], leaves, use_threads=False), None)
+            entry = self.metadata.row_group(group).column
+            if any(entry(n).physical_type != self.leaves[n].physical_type for n in leaves):
+                raise CorruptRecordError(f"row group {group} and the schema differ in a type")
 
     def _struct_depth(self, path: tuple[str, ...]) -> int:
         """Writers name the items of lists differently, so lists are read whole."""

@@ -77,10 +77,11 @@ class ParquetFormat(Format):
         if self.filter is None:
             return [part for part in parts if part.rows]
         partition = self._partition(file, footer)
-        if not self._tested(footer):
+        if not (leaves := self._tested(footer)):
             is_kept = len(self.filter.rows({}, 1, partition))
             return [part for part in parts if part.rows and is_kept]
         with damage_named("the footer's statistics are damaged"):
+            footer.check_entries(range(len(parts)), leaves)
             numbers = self.filter.row_groups(footer, partition)
         return [parts[number]._replace(rows=None) for number in numbers if parts[number].rows]
 

@@ -40,10 +40,7 @@ class RowGroup:
         group = footer.metadata.row_group(number)
         self._rows: int = group.num_rows
         with damage_named(self._damage):
-            if leaves:
-                # `group.column` aborts the process at a damaged entry. Asking for no rows raises.
-                reader = open_reader(ExactReads(file), footer.metadata, buffer_size=64)
-                next(reader.iter_batches(0, [number], leaves, use_threads=False), None)
+            footer.check_entries([number], leaves)
             self._chunks = {leaf: group.column(leaf) for leaf in leaves}
         texts = [n for n in leaves if footer.leaves[n].physical_type == "BYTE_ARRAY"]
         self._as_dictionary = [n for n in texts if not plain and _is_all_indices(self._chunks[n])]

@@ -299,16 +299,18 @@ def test_a_broken_file_is_named(read, tmp_path, damage, message):
 
 
 def test_a_change_anywhere_in_the_footer_raises_or_is_harmless(read, tmp_path):
-    """One such change, to the length of a histogram, can make pyarrow abort the process."""
-    lists = [[1], [], [2, 3]]
-    read({"x": lists}, store_schema=False)
+    """A change to a column's type or to a histogram's length can make pyarrow abort the process."""
+    lists, filters = [[1], [], [2, 3]], [("n", "!=", 0)]
+    read({"x": lists, "n": [1, 2, 3]}, store_schema=False)
     content = (tmp_path / "data").read_bytes()
     for place in range(len(content) - 8 - int.from_bytes(content[-8:-4], "little"), len(content)):
         path, damaged = tmp_path / str(place), bytearray(content)
         damaged[place] ^= 0x10
         path.write_bytes(damaged)
         with suppress(ds.CorruptRecordError, ds.SchemaError):
-            data = ds.ParquetDataset(path, schema_of(x=("int64", [-1])), shuffle=False)
+            data = ds.ParquetDataset(
+                path, schema_of(x=("int64", [-1])), shuffle=False, filters=filters
+            )
             assert [row["x"] for row in rows_of(data)] == lists
 
 
