@@ -26,7 +26,7 @@ def short_type(spec: ColumnSpec) -> str:
     """As in `int32[-1]` or `string or None`."""
     sizes = [-1] * spec.ragged_rank + list(spec.shape or ())
     words = ["sparse"] * spec.sparse + [f"{type_name(spec.dtype)}{sizes or ''}"]
-    return " ".join(words + ["or None"] * spec.nullable)
+    return " ".join(words + ["or None"] * (spec.nullable and spec.dtype.kind != "O"))
 
 
 def brief(cell: Any, room: int = _SHOWN_NESTED_ITEMS) -> str:

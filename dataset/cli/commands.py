@@ -104,7 +104,7 @@ def _flat_or_nested(source: Source, read: Callable[[Dataset], Result], **preferr
     try:
         return read(source.dataset(**preferred))
     except SchemaError:
-        return read(source.dataset(flatten=False, **preferred))
+        return read(source.nested(**preferred))
 
 
 def _cheap_length(data: Dataset) -> int | None:

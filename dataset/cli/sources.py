@@ -20,7 +20,10 @@ from ...engine.formats.record.footer import MAGIC
 from ...engine.formats.tfrecord.frames import HEADER_BYTES, compression_of
 from ...engine.kernels import framing
 from ...engine.storage import urls
+from ...schema import dtype
+from ...schema.column import ColumnSpec
 from ...schema.errors import CorruptRecordError, SchemaError
+from ...schema.schema import schema_of
 
 
 class Kind(NamedTuple):
@@ -90,6 +93,16 @@ class Source:
         data: ds.Dataset = self._class(paths, shuffle=False, **(more | self._arguments))
         is_projected = "columns_list" in self._arguments or not self._columns
         return data if is_projected else data.project(self._columns or [])
+
+    def nested(self, files: Sequence[File] | None = None, **preferred: Any) -> ds.Dataset:
+        """`dataset`, with a column for each top-level field, so that any sound file can be read."""
+        data = self.dataset(files, flatten=False, **preferred)
+        if self.format != "jsonl" or self._arguments.keys() & {"schema", "flatten", "nulls"}:
+            return data
+        # JSON fixes no types or keys, so a row that is unlike the first ones is not damaged.
+        names = data.get_col_names()
+        schema = schema_of(ColumnSpec(name, dtype.object_, ()) for name in names)
+        return self.dataset(files, flatten=False, schema=schema) if names else data
 
     def _given(self, options: argparse.Namespace) -> dict[str, Any]:
         accepted = inspect.signature(self._class).parameters
@@ -171,7 +184,9 @@ def _folder_format(folder: str, files: dict[str, File]) -> str:
     if below and not all(format_by_name(file.name) for file in below):
         return "images"
     shown = urls.public(folder).rstrip("/")
+    named = [name for name in files if format_by_name(name)]
+    pattern = f"**/*{os.path.splitext(named[0])[1]}" if any("/" in n for n in named) else "*"
     raise ValueError(
         f"{shown!r} is a folder, but not of images by class, MNIST, CIFAR or Parquet. Name its "
-        f"files, as in {shown + '/*'!r}."
+        f"files, as in {shown + '/' + pattern!r}."
     )

@@ -48,10 +48,10 @@ class _Reading:
     def problems(self) -> Iterator[PipelineError]:
         files = self._source.files
         # An image has no checksum, so only decoding can show that it is whole.
-        preferred = {"decode": True, "nulls": "keep", "flatten": False}
+        preferred = {"decode": True, "nulls": "keep"}
         while files:
             try:
-                parts = _file_by_file(plan_of(self._source.dataset(files, **preferred)).root)
+                parts = _file_by_file(plan_of(self._source.nested(files, **preferred)).root)
             except PipelineError as error:
                 self.broken_files += 1
                 rest = [file for file in files if file.name != error.path]

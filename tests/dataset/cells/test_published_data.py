@@ -78,6 +78,12 @@ def parquet(seed, path):
     return data, pq.read_table(path).to_pylist(maps_as_pydicts="strict")
 
 
+def arrow(seed, path):
+    table = random_table(seed, ARROW_LEAVES, INNER_LEAVES)
+    data = ds.from_arrow(table, nulls="keep", flatten=False)
+    return data, table.to_pylist(maps_as_pydicts="strict")
+
+
 def plain(rows):
     return [
         {name: cell.tolist() if hasattr(cell, "shape") else cell for name, cell in row.items()}
@@ -93,13 +99,13 @@ def rows_of(data):
     return data.create_dict_iterator(num_epochs=1, output_numpy=True)
 
 
-@pytest.mark.parametrize("source", [json_lines, parquet])
+@pytest.mark.parametrize("source", [json_lines, parquet, arrow])
 @pytest.mark.parametrize("seed", range(8))
 def test_nested_data_with_nulls_is_unchanged(source, seed, tmp_path):
     data, expected = source(seed, tmp_path / "source")
     assert plain(rows_of(data)) == expected
 
-    workers = {"num_parallel_workers": 2, "python_multiprocessing": seed == 0}
+    workers = {"num_parallel_workers": 2, "python_multiprocessing": seed == 0 and source is parquet}
     mapped = data.map(same, as_dict=True, batched=seed % 2 == 1, **workers)
     mapped.save(tmp_path / "record")
     for variant in (mapped, ds.RecordDataset(tmp_path / "record", shuffle=False)):

@@ -54,6 +54,7 @@ FILES = {
     "a.jsonl.zst": lambda path: path.write_bytes(zstd(LINES)),
     "a.json.bz2": lambda path: path.write_bytes(bz2.compress(json.dumps(ROWS).encode())),
     "mixed.jsonl": lambda path: path.write_text('{"a": ["hello", 1, {"b": 2}]}\n{"a": {"c": 1}}'),
+    "hashes.jsonl": lambda path: path.write_text(f'{{"a": {2**70}, "b": "hello"}}\n{{"a": 1}}'),
     "a.csv.xz": lambda path: path.write_bytes(lzma.compress(b"text,age\nhello,\nthere,3\n")),
     "table": table,
 }
@@ -66,6 +67,21 @@ def test_a_sound_file_needs_no_options(run, name):
     assert (status, errors) == (0, "") and "hello" in shown
     assert len(run("head", "--json", name)[1]) == run("info", "--json", name)[1]["rows"] == 2
     assert run("verify", name) == (0, "OK: 2 rows read, 0 bad\n", "")
+
+
+@pytest.mark.parametrize("last", ['{"a": 1, "b": 2}', '{"a": "one"}'])
+def test_a_late_change_in_json_is_no_damage_unless_asked(run, last):
+    Path("a.jsonl").write_text('{"a": 1}\n' * 1000 + last)
+    assert run("verify", "a.jsonl")[0] == 0
+    assert run("verify", "a.jsonl", "--flatten", "--nulls", "error")[0] == 1
+
+
+def test_the_pattern_suggested_for_a_folder_finds_its_data(run):
+    Path("repo/data").mkdir(parents=True)
+    Path("repo/README.md").write_text("About")
+    pq.write_table(pa.table({"x": [1]}), "repo/data/train.parquet")
+    assert "'repo/**/*.parquet'" in run("info", "repo")[2]
+    assert run("verify", "repo/**/*.parquet")[0] == 0
 
 
 def test_every_kind_of_object_is_shown(run):
