@@ -75,13 +75,13 @@ def json_lines(seed, path):
 def parquet(seed, path):
     pq.write_table(random_table(seed, ARROW_LEAVES, INNER_LEAVES), path, row_group_size=5)
     data = ds.ParquetDataset(path, shuffle=False, nulls="keep", flatten=False)
-    return data, pq.read_table(path).to_pylist(maps_as_pydicts="strict")
+    return data, pq.read_table(path).to_pylist()
 
 
 def arrow(seed, path):
     table = random_table(seed, ARROW_LEAVES, INNER_LEAVES)
     data = ds.from_arrow(table, nulls="keep", flatten=False)
-    return data, table.to_pylist(maps_as_pydicts="strict")
+    return data, table.to_pylist()
 
 
 def plain(rows):

@@ -56,7 +56,9 @@ FILES = {
     "mixed.jsonl": lambda path: path.write_text('{"a": ["hello", 1, {"b": 2}]}\n{"a": {"c": 1}}'),
     "hashes.jsonl": lambda path: path.write_text(f'{{"a": {2**70}, "b": "hello"}}\n{{"a": 1}}'),
     "a.csv.xz": lambda path: path.write_bytes(lzma.compress(b"text,age\nhello,\nthere,3\n")),
+    "shard": lambda path: path.write_bytes(zstd(tar())),
     "table": table,
+    "a.tfrecord": byte_strings,
 }
 
 
