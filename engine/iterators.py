@@ -13,6 +13,8 @@ from .runtime.runtime import Skipped
 
 if TYPE_CHECKING:
     from .delivery.profile import Profile
+    from .planning.plan import Plan
+    from .runtime.settings import Settings
 
 __all__ = ["ITERATORS_LIST", "_cleanup"]
 
@@ -29,6 +31,17 @@ def _cleanup() -> None:
     """Release every live iterator."""
     for iterator in list(_live):
         iterator.release()
+
+
+def position_in(
+    state: Mapping[str, Any], plan: Plan, settings: Settings, adapt: bool
+) -> tuple[saved_state.Position, list[str] | None]:
+    """Where a state stands in this plan, and with `adapt`, the changes that this accepts."""
+    if not adapt:
+        return saved_state.load(state, plan), None
+    from .delivery import adapted
+
+    return adapted.adapt(state, plan, settings)
 
 
 class Iterator(Generic[Row]):
@@ -77,12 +90,7 @@ class Iterator(Generic[Row]):
         row. It returns the changes that it found, as sentences.
         """
         delivery = self._delivery
-        if not adapt:
-            delivery.seek(saved_state.load(state, delivery.plan))
-            return None
-        from .delivery import adapted
-
-        position, changes = adapted.adapt(state, delivery.plan, delivery.runtime.settings)
+        position, changes = position_in(state, delivery.plan, delivery.runtime.settings, adapt)
         delivery.seek(position)
         return changes
 

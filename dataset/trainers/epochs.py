@@ -17,8 +17,9 @@ from ...engine.planning.plan import Plan
 from ...schema.errors import PipelineError
 from .. import config
 from ..nodes.planning import plan_of
-from ..nodes.ranks import Job, live_job
+from ..nodes.ranks import Job, live_job, parts_of
 from . import callers
+from .exchange import merged_over_ranks
 from .jobs import for_job
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Epochs:
     def set_epoch(self, epoch: int) -> None:
         """A loaded state of this very epoch is kept."""
         if epoch != self.start.epoch:
-            self.start, self._is_loaded = Position(self.start.seed, epoch, 0, {}), False
+            self.start, self._is_loaded = self.start.at_start_of(epoch), False
         self._progress = None
 
     def announce(self, epoch: int) -> None:
@@ -72,14 +73,23 @@ class Epochs:
 
     def state_dict(self) -> dict[str, Any]:
         position = self._progress.position() if self._progress else self.start
-        return saved_state.save(position._replace(epochs_done=0), self.plan)
+        state = saved_state.save(position._replace(epochs_done=0), self.plan)
+        return merged_over_ranks(state, job) if (job := self._job_of_lanes()) else state
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.start = saved_state.load(state, self.plan)._replace(epochs_done=0)
+    def load_state_dict(self, state: Mapping[str, Any], adapt: bool) -> list[str] | None:
+        position, changes = iterators.position_in(state, self.plan, self._settings, adapt)
+        self.start = position._replace(epochs_done=0)
         self._is_loaded, self._progress, self._latest = True, None, None
+        return changes
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_plans": {}, "_progress": None, "_latest": None}
+
+    def _job_of_lanes(self) -> Job | None:
+        """The job, if each of its ranks has a state of its own."""
+        job = live_job()
+        has_lanes = any(node.arguments.get("lanes") for node in self.data._lineage())
+        return job if has_lanes and job and parts_of(for_job(self.data, job)) > 1 else None
 
     def _deliver(self, start: Position) -> Delivery:
         output = self.data._chosen_output() or TorchOutput()
@@ -124,7 +134,7 @@ class Pass:
             self.was_loaded = epochs._is_loaded
             self._open(epochs.start)
         if not self._is_counted:
-            epochs.start = Position(self.start.seed, self.start.epoch + 1, 0, {})
+            epochs.start = self.start.at_start_of(self.start.epoch + 1)
             epochs._latest, epochs._is_loaded, self._is_counted = weakref.ref(self), False, True
         epochs._progress = self._progress
         self.calls += 1

@@ -32,8 +32,8 @@ class Loader(torch.utils.data.DataLoader):  # type: ignore[misc,name-defined]
         self.sampler.set_epoch = self._epochs.announce
 
     @classmethod
-    def of(cls, data: Dataset, as_dict: bool) -> Loader:
-        return cls(_Batches(Epochs(data, as_dict)))
+    def of(cls, data: Dataset, as_dict: bool, adapt: bool) -> Loader:
+        return cls(_Batches(Epochs(data, as_dict), adapt))
 
     def __iter__(self) -> Iterator[Any]:
         batches: Iterator[Any] = self.dataset.one_pass()
@@ -51,12 +51,18 @@ class Loader(torch.utils.data.DataLoader):  # type: ignore[misc,name-defined]
         self.dataset.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last batch that was used, as an iterator's `state_dict()`."""
+        """The position after the last batch that was used, as an iterator's `state_dict()`.
+
+        Under `distribute(lanes=...)` it covers all ranks' lanes, so every rank must call it.
+        """
         return self._epochs.state_dict()
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Start the next pass at the state's position, with its seed and epoch."""
-        self._epochs.load_state_dict(state)
+    def load_state_dict(self, state: Mapping[str, Any], *, adapt: bool = False) -> list[str] | None:
+        """Start the next pass at the state's position, with its seed and epoch.
+
+        `adapt` is as for an iterator.
+        """
+        return self._epochs.load_state_dict(state, adapt or self.dataset.adapts)
 
     def attach(self, trainer: Any) -> None:
         """Make this a Hugging Face `Trainer`'s training data, and part of its checkpoints."""
@@ -84,8 +90,8 @@ class Loader(torch.utils.data.DataLoader):  # type: ignore[misc,name-defined]
 class _Batches(torch.utils.data.IterableDataset):  # type: ignore[misc,name-defined]
     """A loader's `dataset`, which Accelerate's `skip_first_batches` reads in the loader's place."""
 
-    def __init__(self, epochs: Epochs) -> None:
-        self.epochs = epochs
+    def __init__(self, epochs: Epochs, adapts: bool) -> None:
+        self.epochs, self.adapts = epochs, adapts
         self.is_accelerated = False
         # Set where a trainer's count of epochs is not to be trusted.
         self.only_goes_forward = False
@@ -103,7 +109,7 @@ class _Batches(torch.utils.data.IterableDataset):  # type: ignore[misc,name-defi
             except TypeError:
                 callers.refuse_skipping_in(0)
             self.epochs.set_epoch(epoch)
-        self.epochs.start = self.epochs.start._replace(cursor={})
+        self.epochs.start = self.epochs.start.at_start_of(self.epochs.start.epoch)
         return self.one_pass()
 
     def one_pass(self) -> Iterator[Any]:

@@ -100,15 +100,20 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
         position = self._reached() if self._reached else self._start(None)
         return saved_state.save(position, self._plan)
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Take the state's seed and epoch, and start the next pass at its position."""
-        self._loaded = saved_state.load(state, self._plan)._replace(epochs_done=0)
+    def load_state_dict(self, state: Mapping[str, Any], *, adapt: bool = False) -> list[str] | None:
+        """Take the state's seed and epoch, and start the next pass at its position.
+
+        `adapt` is as for an iterator.
+        """
+        position, changes = iterators.position_in(state, self._plan, self._settings, adapt)
+        self._loaded = position._replace(epochs_done=0)
         self._shared[_SEED] = self._loaded.seed
         self._loaded_in_worker = torch.utils.data.get_worker_info() is not None
         if not self._loaded_in_worker:
             self.set_epoch(self._loaded.epoch)
             self._loads += 1
             self._shared[_LOADS], self._shared[_RESUMED_BY] = self._loads, 0
+        return changes
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: v for name, v in vars(self).items() if name not in ("_plan", "_reached")}

@@ -231,15 +231,16 @@ class Dataset(Reading, Batching):
 
         return TorchDataset(self, arguments.flag("as_dict", as_dict))
 
-    def to_loader(self, as_dict: bool = False) -> Loader:
+    def to_loader(self, as_dict: bool = False, *, adapt: bool = False) -> Loader:
         """A PyTorch `DataLoader` of this pipeline's batches, for any trainer or a loop of your own.
 
         Each pass is the next epoch, and each rank of a job gets its slice of every batch. It has
-        `state_dict`, `load_state_dict`, `set_epoch` and, where that is known, `len`.
+        `state_dict`, `load_state_dict`, `set_epoch` and, where that is known, `len`. With `adapt`,
+        the states that a trainer loads are adapted, as by `load_state_dict(state, adapt=True)`.
         """
         from ..trainers.loader import Loader
 
-        return Loader.of(self, arguments.flag("as_dict", as_dict))
+        return Loader.of(self, arguments.flag("as_dict", as_dict), arguments.flag("adapt", adapt))
 
     def _then(self, node: Node) -> Dataset:
         return Dataset(node, [self])

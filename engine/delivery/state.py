@@ -26,9 +26,11 @@ class Position(NamedTuple):
     version: int = 1
     has_nested_concats: bool = False
 
+    def at_start_of(self, epoch: int) -> Position:
+        return self._replace(epoch=epoch, cursor={}, version=1)
+
     def next_epoch(self) -> Position:
-        epoch, done = self.epoch + 1, self.epochs_done + 1
-        return self._replace(epoch=epoch, epochs_done=done, cursor={}, version=1)
+        return self.at_start_of(self.epoch + 1)._replace(epochs_done=self.epochs_done + 1)
 
 
 def save(position: Position, plan: Plan) -> dict[str, Any]:

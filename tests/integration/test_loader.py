@@ -67,6 +67,21 @@ def test_a_state_after_a_loop_gives_the_next_epoch():
     assert lists(resumed) == lists(loader)
 
 
+def test_a_state_may_be_adapted():
+    loader = sized().to_loader()
+    next(batches := iter(loader))
+    state, rest = loader.state_dict(), [x for batch in lists(batches) for x in batch]
+    larger = ds.NumpySlicesDataset({"x": np.arange(14)}).batch(10)
+    for resumed in (larger.to_loader(), larger.to_torch()):
+        with pytest.raises(ValueError, match="adapt=True"):
+            resumed.load_state_dict(state)
+        assert len(resumed.load_state_dict(state, adapt=True)) == 1
+        assert lists(resumed) == [rest]
+    resumed = larger.to_loader(adapt=True)
+    resumed.load_state_dict(state)
+    assert lists(resumed) == [rest]
+
+
 def test_workers_last_for_a_trainer_that_stops_at_the_length():
     with nothing_left():
         data = sized().map(

@@ -73,3 +73,12 @@ def test_a_trainer_that_would_resume_in_the_wrong_epoch_is_refused(ranks, scenar
 
 def test_a_loader_is_refused_as_a_trainers_dataset(ranks):
     assert "attach(trainer)" in ranks[0]["loader as dataset"]["0"]
+
+
+def test_under_lanes_every_rank_has_the_whole_state_and_must_ask_for_it(ranks):
+    first, second = (rank["saving lanes"] for rank in ranks)
+    assert first["state"] == second["state"]
+    alone = job.in_lanes().to_loader()
+    alone.load_state_dict(first["state"])
+    assert next(iter(alone))[0].tolist() == first["next"] + second["next"]
+    assert "on every rank" in first["alone"]

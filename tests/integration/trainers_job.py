@@ -20,6 +20,7 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from torch.utils.data import DataLoader
 
 import feedline.dataset as ds
+from feedline.dataset.trainers import exchange
 
 ROWS, BATCH, STEPS, EPOCHS = 24, 8, 3, 3
 seen = []
@@ -35,6 +36,10 @@ def sized():
 
 def unsized():
     return rows().filter(lambda x: True).batch(BATCH)
+
+
+def in_lanes():
+    return rows().filter(lambda x: True).repeat().batch(BATCH).distribute(lanes=4).take(STEPS)
 
 
 def watch(run, *arguments, **options):
@@ -170,6 +175,20 @@ def under_hugging_face(folder, build, way="attach", steps=(1, 3, 5), **options):
     return {step * per_step: watch(train, step) for step in (0, *steps)}
 
 
+def saving_lanes(folder):
+    loader = in_lanes().to_loader()
+    batches = iter(loader)
+    next(batches)
+    found = {"state": loader.state_dict(), "next": next(batches)[0].tolist()}
+    if torch.distributed.get_rank() == 0:
+        exchange.PATIENCE_SECONDS = 0.1
+        try:
+            loader.state_dict()
+        except RuntimeError as error:
+            found["alone"] = str(error)
+    return found
+
+
 # This pipeline is written before the job has started, as Lightning's users do.
 rank = os.environ.pop("RANK", None), os.environ.pop("WORLD_SIZE", None)
 early = sized().distribute()
@@ -195,6 +214,9 @@ EXACT = {
     "lightning, reloaded": partial(
         under_lightning, build=unsized, max_epochs=EPOCHS, reload_dataloaders_every_n_epochs=1
     ),
+    "lightning, lanes": partial(under_lightning, build=in_lanes),
+    "accelerate, lanes": partial(under_accelerate, build=in_lanes),
+    "hugging face, lanes": partial(under_hugging_face, build=in_lanes),
     "accelerate": partial(under_accelerate, build=lambda: sized().distribute()),
     "accelerate, unsized": partial(under_accelerate, build=unsized),
     "accelerate, skipping": partial(under_accelerate, build=sized, skips=True),
@@ -215,6 +237,7 @@ OTHERS = {
         under_hugging_face, build=lambda: unsized().unbatch(), way="dataset"
     ),
     "loader as dataset": partial(under_hugging_face, build=sized, way="loader", steps=()),
+    "saving lanes": saving_lanes,
 }
 
 
