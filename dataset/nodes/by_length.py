@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import pairwise
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+from ...engine.operators.base import ENDLESS
 from ...engine.operators.batching.batch import MOST_BATCH_SIZE
 from ...engine.operators.batching.buckets import BucketBatch
 from ...engine.operators.batching.pack import Pack
-from ...engine.operators.batching.weighted import WeightedBatch
+from ...engine.operators.batching.weighted import SortedWeightedBatch, WeightedBatch
 from ...engine.runtime.context import DrawSite
 from .. import arguments
 from .node import Node
@@ -65,24 +67,43 @@ def weighted_batch(
     weight: object,
     input_columns: object,
     can_over_batch_size: object,
+    count_padding: object,
+    multiple_of: object,
+    sort_window: object,
     stacking: Stacking,
 ) -> Node:
-    most = arguments.integer("budget", budget, 1)
+    most = _budget(budget)
     reads = arguments.optional_columns("input_columns", input_columns)
     function = _measure("weight", weight, "input_columns", reads or ())
     overshoot = arguments.flag("can_over_batch_size", can_over_batch_size)
+    padded = arguments.flag("count_padding", count_padding)
+    multiple = arguments.integer("multiple_of", multiple_of, 1, MOST_BATCH_SIZE)
+    window = arguments.optional_integer("sort_window", sort_window, 1)
 
     def lower(site: Site) -> WeightedBatch:
         common = site.name, site.inputs, reads, function, _draw_site(function, site)
-        return WeightedBatch(*common, most, overshoot, **stacking)
+        rule = most, overshoot, padded, multiple
+        if window is None:
+            return WeightedBatch(*common, *rule, **stacking)
+        return SortedWeightedBatch(*common, *rule, window, site.order(), **stacking)
 
     given = {
         "budget": most,
         "weight": None if function is None else "function",
         "input_columns": reads,
         "can_over_batch_size": overshoot,
+        "count_padding": padded or None,
+        "multiple_of": multiple if multiple > 1 else None,
+        "sort_window": window,
     }
-    return Node("batch_by_weight", lower, given, detail=str(most), batch_sizes=())
+    return Node(
+        "batch_by_weight",
+        lower,
+        given,
+        detail=str(most),
+        batch_sizes=(),
+        shuffle_window=None if window is None else ENDLESS,
+    )
 
 
 def pack(
@@ -125,6 +146,16 @@ def pack(
         detail=str(lengths),
         batch_sizes=(1,),
     )
+
+
+def _budget(budget: object) -> float:
+    if isinstance(budget, Integral):
+        return arguments.integer("budget", budget, 1)
+    most = arguments.number("budget", budget)
+    if most <= 0:
+        raise arguments.wrong_value("budget", budget, "is not above 0")
+    # A state saved with 20 must fit 20.0.
+    return int(most) if most.is_integer() else most
 
 
 def _measure(name: str, function: object, columns_name: str, columns: tuple[str, ...]) -> Any:

@@ -110,11 +110,14 @@ class Batching(Tree):
 
     def batch_by_weight(
         self,
-        budget: int,
-        weight: Callable[..., int] | None = None,
+        budget: float,
+        weight: Callable[..., float] | None = None,
         input_columns: str | list[str] | None = None,
         *,
         can_over_batch_size: bool = False,
+        count_padding: bool = False,
+        multiple_of: int = 1,
+        sort_window: int | None = None,
         ragged: str | list[str] | None = None,
         pad_info: PadInfo | None = None,
     ) -> Dataset:
@@ -124,10 +127,24 @@ class Batching(Tree):
         the length of that one column (by default, the first), which becomes `Ragged` unless it is
         padded. A row over the budget is a batch of its own. With `can_over_batch_size`, the row
         that passes the budget still joins. `ragged` and `pad_info` are as in `batch`.
+
+        With `count_padding`, each row counts as much as the heaviest of its batch, and all columns
+        are padded unless `pad_info` is given. `sort_window` sorts so many rows at a time by weight,
+        which leaves little padding, and shuffles their batches. A full batch keeps a `multiple_of`
+        so many rows, if it has that many, so that `distribute` need not fill it up.
         """
-        how = stacking(ragged, pad_info)
+        how = stacking(ragged, {} if pad_info is None and count_padding else pad_info)
         return self._then(
-            by_length.weighted_batch(budget, weight, input_columns, can_over_batch_size, how)
+            by_length.weighted_batch(
+                budget,
+                weight,
+                input_columns,
+                can_over_batch_size,
+                count_padding,
+                multiple_of,
+                sort_window,
+                how,
+            )
         )
 
     def pack(

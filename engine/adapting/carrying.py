@@ -258,6 +258,10 @@ class Carrier:
             return self._lanes(pair, cursor)
         if kind == "bucket_batch_by_length":
             return self._buckets(pair, cursor)
+        if "sort_window" in pair.new.arguments:
+            inner = cursor.get("input", {})
+            inner = replace(self, ledger=Ledger.of_record(cursor)).carry(pair.source, inner)
+            return {"at": at, "input": inner, "done": 0} if cursor or inner else {}
         if not cursor and kind in (*_WITHOUT_WINDOW, "unbatch"):
             inner = self.carry(pair.source, {})
             return inner and {"at": 0, "input": inner} | (

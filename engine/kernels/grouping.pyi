@@ -2,13 +2,19 @@ from collections.abc import Sequence
 
 from ...schema.types import Array
 
-def joins(weight: int, total: int, budget: int, overshoot: bool) -> bool:
+def joins(weight: float, total: float, budget: float, overshoot: bool) -> bool:
     """Whether a row of this weight belongs in a batch that weighs `total` so far."""
 
 class Scales:
-    """Cuts a stream into batches by `joins`, from the row with this ordinal on."""
+    """Cuts a stream into batches by `joins`, from the row with this ordinal on.
 
-    def __init__(self, budget: int, overshoot: bool, ordinal: int) -> None: ...
+    If a batch is `padded`, each of its rows weighs as much as the heaviest. A full batch that has
+    more than `multiple` rows keeps a multiple of that many, and hands the others on.
+    """
+
+    def __init__(
+        self, budget: float, overshoot: bool, padded: bool, multiple: int, ordinal: int
+    ) -> None: ...
     def add(self, weights: Array) -> Array:
         """The ordinals at which batches end. A row with a negative weight is batched alone."""
 

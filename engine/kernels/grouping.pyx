@@ -1,47 +1,70 @@
 # cython: boundscheck=False, wraparound=False
 """Decides which rows share a batch or a pack. Each choice depends on the one before it."""
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
 import numpy as np
 
 
-cpdef bint joins(uint64_t weight, uint64_t total, uint64_t budget, bint overshoot) noexcept:
+cpdef bint joins(double weight, double total, double budget, bint overshoot) noexcept:
     # Weightless rows ride with their neighbours, and a row over the budget still gets a batch.
     if weight == 0 or total == 0:
         return True
-    return total < budget and (overshoot or weight <= budget - total)
+    return total < budget and (overshoot or total + weight <= budget)
+
+
+ctypedef struct Load:
+    int64_t rows
+    double total, heaviest
 
 
 cdef class Scales:
-    cdef uint64_t budget, total
-    cdef bint overshoot, is_open
-    cdef int64_t ordinal
+    cdef double budget
+    cdef bint overshoot, padded
+    cdef int64_t multiple, ordinal
+    # The open batch up to its last whole multiple of rows, and the weights of the rows after that.
+    cdef Load settled
+    cdef object rest
 
-    def __init__(self, uint64_t budget, bint overshoot, int64_t ordinal):
-        self.budget, self.overshoot, self.ordinal = budget, overshoot, ordinal
+    def __init__(self, double budget, bint overshoot, bint padded, int64_t multiple, ordinal):
+        if multiple < 1:
+            raise ValueError("the multiple must be at least 1")
+        self.budget, self.overshoot, self.padded = budget, overshoot, padded
+        self.multiple, self.ordinal, self.rest = multiple, ordinal, np.empty(0)
 
-    def add(self, const int64_t[:] weights):
-        result = np.empty(weights.shape[0] + 1, np.int64)
+    def add(self, new_weights):
+        pending = np.concatenate([self.rest, new_weights], dtype=np.float64)
+        result = np.empty(len(pending) + 1, np.int64)
+        cdef const double[::1] weights = pending
         cdef int64_t[::1] ends = result
-        cdef Py_ssize_t row, count = 0
-        cdef int64_t weight
-        for row in range(weights.shape[0]):
+        cdef Py_ssize_t row = 0, count = 0
+        cdef Load load = self.settled
+        cdef double weight
+        while row < weights.shape[0]:
             weight = weights[row]
-            if self.is_open and (
-                weight < 0 or not joins(weight, self.total, self.budget, self.overshoot)
-            ):
-                ends[count] = self.ordinal
-                count += 1
-                self.total = 0
-            self.ordinal += 1
-            self.is_open = weight >= 0
-            if self.is_open:
-                self.total += weight
-            else:
-                ends[count] = self.ordinal
-                count += 1
+            if weight >= 0 and self.has_room(load, weight):
+                row += 1
+                load = Load(load.rows + 1, load.total + weight, max(load.heaviest, weight))
+                if load.rows % self.multiple == 0:
+                    self.settled = load
+                continue
+            if not load.rows:
+                row += 1
+            elif weight >= 0 and self.settled.rows:
+                row -= load.rows - self.settled.rows
+            ends[count] = self.ordinal + row
+            count += 1
+            load = self.settled = Load(0, 0, 0)
+        row -= load.rows - self.settled.rows
+        self.ordinal, self.rest = self.ordinal + row, pending[row:]
         return result[:count]
+
+    cdef bint has_room(self, Load load, double weight) noexcept:
+        if not self.padded:
+            return joins(weight, load.total, self.budget, self.overshoot)
+        if self.overshoot:
+            return load.rows * load.heaviest < self.budget
+        return not load.rows or (load.rows + 1) * max(load.heaviest, weight) <= self.budget
 
 
 cdef class Packer:

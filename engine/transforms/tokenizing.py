@@ -144,7 +144,7 @@ def _by_tiktoken(encoding: Any, texts: list[str]) -> tuple[Array, list[int]]:
         return _chained(list(map(encoding.encode_ordinary, texts)))
 
 
-def _joined(parts: list[Array]) -> tuple[Array, list[int]]:
+def _joined(parts: list[Any]) -> tuple[Array, list[int]]:
     # `np.concatenate` would let go of the GIL, and wait for it, once for every text.
     return np.frombuffer(b"".join(parts), parts[0].dtype), list(map(len, parts))
 

@@ -1,11 +1,11 @@
-"""Gives each row a whole number: the length of one of its cells, or what a function says."""
+"""Gives each row a number: the length of one of its cells, or what a function says."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class Measuring(Batching):
     function: Callable[..., Any] | None
     site: DrawSite | None
 
+    takes_fractions: ClassVar[bool] = False
+
     @cached_property
     def reads(self) -> tuple[str, ...]:
         return self.input_columns or self.source.columns[: 1 if self.function is None else None]
@@ -48,7 +50,8 @@ class Measuring(Batching):
     def stages(self) -> tuple[Stage, ...]:
         if self.function is None:
             return ()
-        return (Stage(f"{self.name} (measuring)", partial(_call, self.function), Workers()),)
+        call = partial(_call, self.function, float if self.takes_fractions else int)
+        return (Stage(f"{self.name} (measuring)", call, Workers()),)
 
     def check(self) -> None:
         super().check()
@@ -107,26 +110,28 @@ def _has_length(cell: Any) -> bool:
     return bool(getattr(cell, "shape", ()))
 
 
-def _call(function: Callable[..., Any], block: Block, draws: Draws) -> Block:
+def _call(function: Callable[..., Any], kind: type, block: Block, draws: Draws) -> Block:
     rows = block.sound_rows()
     sound = block if len(rows) == len(block) else block.take(rows)
     inputs = zip(*map(cells.export, sound.columns.values()), strict=True)
-    results = cells.collector(["the function's result"], split=_whole_number)
+    results = cells.collector(["the function's result"], split=partial(_number, kind))
     # A tuple would be taken for a row of cells, so each result is wrapped.
     failures = call_rows(
         lambda *row: [function(*row)], inputs, Draws(draws.key, draws.ordinals[rows]), results
     )
-    measures = np.zeros(len(block), np.int64)
+    measures = np.zeros(len(block), kind)
     if results.count:
         measures[rows[survivors(len(rows), failures)]] = np.asarray(cells.collected(results)[0])
     faults = [block.fault(rows[i], error, draws.ordinals[rows[i]]) for i, error in failures.items()]
     return Block({"measure": measures}, len(block), faults)
 
 
-def _whole_number(results: list[Any]) -> tuple[int]:
+def _number(kind: type, results: list[Any]) -> tuple[Any]:
     number = results[0]
     if isinstance(number, np.ndarray | np.generic) and number.size == 1:
         number = number.item()
-    if not isinstance(number, int | float) or not 0 <= number < 2**63 or number % 1:
-        raise SchemaError(f"the function must return a whole number of at least 0, not {number!r}")
-    return (int(number),)
+    is_sound = isinstance(number, int | float) and 0 <= number < 2**63
+    if not is_sound or (kind is int and number % 1):
+        wanted = "a whole number" if kind is int else "a number"
+        raise SchemaError(f"the function must return {wanted} of at least 0, not {number!r}")
+    return (kind(number),)

@@ -74,7 +74,7 @@ def test_a_failed_row_is_raised_before_the_leftovers_of_buckets():
     assert (delivered, error.record) == ([[0, 2]], 3)
 
 
-@pytest.mark.parametrize("result", [-1, 1.5, None, "3", (1,), np.ones(2), float("nan"), 2**63])
+@pytest.mark.parametrize("result", [-1, None, "3", (1,), np.ones(2), float("nan"), 2**63])
 @pytest.mark.parametrize(
     "build",
     [
@@ -82,9 +82,14 @@ def test_a_failed_row_is_raised_before_the_leftovers_of_buckets():
         lambda data, measure: data.batch_by_weight(1, measure),
     ],
 )
-def test_a_measure_must_be_a_whole_number(build, result):
+def test_a_measure_must_be_a_number(build, result):
     delivered, error = until_error(build(indexed(4), lambda x: result if x == 2 else 1.0)())
     assert (delivered, error.record) == ([[0], [1]], 2)
+    assert "number of at least 0" in str(error)
+
+
+def test_a_buckets_measure_must_be_whole():
+    _, error = until_error(indexed(4).bucket_batch_by_length(["x"], [5], [1, 1], lambda x: 1.5)())
     assert "whole number" in str(error)
 
 
