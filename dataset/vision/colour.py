@@ -13,7 +13,7 @@ from ...engine.vision import boxes
 from ...engine.vision.effects import Effect, Kind
 from ...engine.vision.images import Images
 from ...engine.vision.transform import ImageTransform
-from ...engine.vision.values import map_values
+from ...engine.vision.values import map_values, stage
 from ...schema.types import Array, to_dtype
 from .. import arguments
 from . import checks
@@ -31,9 +31,13 @@ class Rescale(ImageTransform):
     def __init__(self, rescale: float, shift: float) -> None:
         self._factor = np.float32(arguments.number("rescale", rescale, *_FLOAT32_RANGE))
         self._shift = np.float32(arguments.number("shift", shift, *_FLOAT32_RANGE))
+        self._formula = stage(self._factor, self._shift)
 
     def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images | Column:
-        return map_values(value, lambda x: x.astype(np.float32) * self._factor + self._shift)
+        return map_values(value, self._rescale, self._formula)
+
+    def _rescale(self, values: Array) -> Array:
+        return values.astype(np.float32) * self._factor + self._shift
 
 
 class Normalize(ImageTransform):
@@ -55,9 +59,10 @@ class Normalize(ImageTransform):
             )
         if not self._std.all():
             raise arguments.wrong_value("std", std, "is not positive")
+        self._formula = stage(1, -self._mean, self._std)
 
     def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images | Column:
-        return map_values(value, self._normalize, self._planar)
+        return map_values(value, self._normalize, self._formula, self._planar)
 
     def _normalize(self, values: Array) -> Array:
         if len(self._mean) not in (1, values.shape[-1]):
@@ -79,6 +84,7 @@ class ToTensor(ImageTransform):
     """Divide by 255, convert to `output_type`, and give the shape (channels, height, width)."""
 
     _puts_channels_first, _gives_pil = True, False
+    _formula = stage(divisor=255)
 
     def __init__(self, output_type: Any = np.float32) -> None:
         self._type = to_dtype(output_type, "output_type")
@@ -86,7 +92,8 @@ class ToTensor(ImageTransform):
             raise arguments.wrong_type("output_type", output_type, "numeric dtype")
 
     def _edit(self, value: Images | Column, draws: Sequence[Draws]) -> Images | Column:
-        return map_values(Images.of(value).with_channel_axis().transpose(), self._convert)
+        planar = Images.of(value).with_channel_axis().transpose()
+        return map_values(planar, self._convert, self._formula)
 
     def _convert(self, values: Array) -> Array:
         precise = np.promote_types(self._type, np.float32)

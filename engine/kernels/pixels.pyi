@@ -28,12 +28,14 @@ def render(
     fill: Array,
     effects: Sequence[tuple[Array, Array | None]],
     table: Array | None,
+    stages: Array | None,
     planar: bool,
 ) -> None:
     """Write each source, of its height and width in `sizes`, to its output.
 
     `axes[row]` holds the six fields of an `Axis` (see `compose.h`) for y, then for x. `fill` is one
     pixel, and so gives the sources' type and channels. `table[channel, byte]` is an output value.
+    `stages` may hold the formula that filled it (see `rgb_rows.h`), and changes only the speed.
     """
 
 def erase(

@@ -27,7 +27,12 @@ cdef extern from "include/vision/render.h" nogil:
     ctypedef struct Axis:
         int64_t start, length, scaled, offset, size, flipped
 
+    ctypedef struct Stage:
+        pass
+
     ctypedef struct Style:
+        const Stage *stages
+        int64_t stage_count
         int64_t channels, value_bytes, output_bytes
         int border, planar
         const uint8_t *fill
@@ -152,6 +157,7 @@ def render(
     cnp.ndarray fill not None,
     list effects,
     cnp.ndarray table,
+    cnp.ndarray stages,
     bint planar,
 ):
     cdef Py_ssize_t row, rows = len(sources), effect_count = len(effects)
@@ -166,6 +172,10 @@ def render(
     if table is not None:
         style.output_bytes = table.itemsize
         style.table = cell_address([table], 0, style.channels * 256 * style.output_bytes)
+    style.stages, style.stage_count = NULL, 0
+    if stages is not None:
+        style.stage_count = len(stages)
+        style.stages = <Stage *>numbers_of(stages, cnp.NPY_FLOAT32, 9 * style.stage_count)
     complete_style(&style)
 
     cdef Batch batch = Batch(rows, effect_count)

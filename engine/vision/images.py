@@ -19,6 +19,7 @@ from ...schema.types import Array, DType
 from ..blocks import columns
 from ..blocks.columns import Column
 from ..kernels import pixels
+from ..runtime import recycling
 from ..runtime.control import current_control
 from . import codecs
 from .effects import Effect, Kind
@@ -56,6 +57,8 @@ class Images(NamedTuple):
     effects: tuple[Effect, ...] = ()
     # What each byte becomes, as an image of 256 pixels.
     table: Array | None = None
+    # For each change of values, the factors, shifts and divisors with which it filled the table.
+    stages: tuple[Array, ...] = ()
     planar: bool = False
 
     @classmethod
@@ -216,6 +219,7 @@ class Images(NamedTuple):
             fill=np.zeros(layout.channel_count, layout.dtype) if self.fill is None else self.fill,
             effects=list(self.effects),
             table=None if self.table is None else np.ascontiguousarray(self.table.T),
+            stages=np.array(self.stages) if self.stages else None,
             planar=self.planar,
         )
 
@@ -229,9 +233,9 @@ class Images(NamedTuple):
         rows, shape = len(self.size), (*before, *self.size[0].tolist(), *after)
         is_large = math.prod(shape) * dtype.itemsize >= _LARGE_IMAGE_BYTES
         if not (is_large and batch_size and batch_size < rows):
-            return np.empty((rows, *shape), dtype)
+            return recycling.empty((rows, *shape), dtype)
         sizes = (min(batch_size, rows - start) for start in range(0, rows, batch_size))
-        return columns.RowsOfBatches([np.empty((size, *shape), dtype) for size in sizes])
+        return columns.RowsOfBatches([recycling.empty((size, *shape), dtype) for size in sizes])
 
     def _flushed(self) -> Images:
         return Images.of(self.render())

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...schema.types import Array
 from ..blocks.columns import Column
@@ -16,13 +17,22 @@ from .sources import checked_image
 _EVERY_BYTE = np.arange(256, dtype=np.uint8)
 
 
+def stage(factor: ArrayLike = 1, shift: ArrayLike = 0, divisor: ArrayLike = 1) -> Array:
+    """`(x * factor + shift) / divisor`, for three channels."""
+    return np.array([np.resize(each, 3) for each in (factor, shift, divisor)], np.float32)
+
+
 def map_values(
-    value: Images | Column, function: Callable[[Array], Array], planar: bool | None = None
+    value: Images | Column,
+    function: Callable[[Array], Array],
+    formula: Array,
+    planar: bool | None = None,
 ) -> Images | Column:
     """Apply a function of each value and its channel, which broadcasts along the last axis.
 
     `planar` says whether the channels come before the height and width, or is None if they do not
     matter. On bytes the function only fills a table, in which the pending pass looks values up.
+    `formula` is the function as a `stage`, which the pass may compute where that is quicker.
     """
     if isinstance(value, Images) and planar not in (None, value.planar):
         value = value.render()
@@ -32,7 +42,7 @@ def map_values(
         table = value.table
         if table is None:
             table = _EVERY_BYTE[:, None].repeat(value.sources.layout.channel_count, axis=1)
-        return value._replace(table=function(table))
+        return value._replace(table=function(table), stages=(*value.stages, formula))
     return map_arrays(rendered(value), partial(_with_channels_last, function, planar))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -115,7 +115,7 @@ def _one_file(path: object, storage_options: object) -> storage.File:
 
 
 def _for_joint(annotations: Annotations, targets: Sequence[str]) -> dict[str, Column]:
-    readers = {
+    readers: dict[str, Callable[[], Column]] = {
         "boxes": lambda: annotations.boxes(as_corners=True),
         "masks": annotations.outlines,
         "keypoints": lambda: annotations.keypoints((-1, 3)),

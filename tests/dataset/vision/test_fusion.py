@@ -104,7 +104,7 @@ def test_padding_and_flips_equal_numpys(padding, border, dtype, channels):
     assert_identical(mapped(image[None], steps)[0], padded[:, ::-1].transpose(2, 0, 1))
 
 
-@pytest.mark.parametrize("width", [31, 32, 33, 64, 77])
+@pytest.mark.parametrize("width", [7, 8, 31, 32, 33, 64, 77])
 @pytest.mark.parametrize("flip", [0, 1])
 @pytest.mark.parametrize("margin", [0, 5])
 def test_normalized_planes_equal_numpys(width, flip, margin):

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "rgb_rows.h"
 #include "wide_lookup.h"
 
 enum { CONSTANT, EDGE, REFLECT, SYMMETRIC };
@@ -20,14 +21,19 @@ typedef struct {
     /* For images of bytes: 256 values for each channel, or NULL to leave values as they are. */
     const uint8_t *table;
     int64_t output_bytes; /* of one value */
-    int is_wide;
+    /* The formula that is said to have filled the table, if one is known. */
+    const Stage *stages;
+    int64_t stage_count;
+    int is_computed, is_wide;
     WideTable wide_table;
 } Style;
 
-/* Fill in the last two fields from the others. */
+/* Fill in the last three fields from the others. */
 static void complete_style(Style *style) {
-    int is_planar_rgb = style->planar && style->channels == 3;
-    style->is_wide = use_avx512 && is_planar_rgb && style->table && style->output_bytes == 4;
+    int fits = style->planar && style->channels == 3 && style->table && style->output_bytes == 4;
+    style->is_wide = fits && use_avx512;
+    style->is_computed = fits && use_avx2 && style->stages && style->stage_count <= MOST_STAGES &&
+                         gives_table(style->stages, style->stage_count, style->table);
     if (style->is_wide) widen_table(style->table, &style->wide_table);
 }
 
@@ -80,7 +86,7 @@ ALWAYS_INLINE const uint8_t *window_row(Patch patch, int64_t y, const Axis *x, S
 
 /* The last four arguments repeat `style`, so that callers can make them constants. */
 ALWAYS_INLINE void compose_as(Patch patch, const Axis *y, const Axis *x, const Style *style,
-                              uint8_t *line, uint8_t *restrict out, int64_t channels,
+                              uint8_t *lines, uint8_t *restrict out, int64_t channels,
                               int64_t value_bytes, int64_t output_bytes, int has_table) {
     const uint8_t *table = style->table;
     int64_t width = x->size, pixel_bytes = channels * value_bytes;
@@ -90,10 +96,17 @@ ALWAYS_INLINE void compose_as(Patch patch, const Axis *y, const Axis *x, const S
     int is_copy = !has_table && !x->flipped && pixel_step == pixel_bytes;
     int64_t margin = clamp(-x->offset, 0, width);
     Span inside = {margin, clamp(x->scaled - x->offset, margin, width)};
-    for (int64_t row = 0; row < y->size; row++) {
-        int64_t position = y->offset + (y->flipped ? y->size - 1 - row : row);
-        int64_t shown = through_border(position, y->scaled, style->border);
-        const uint8_t *in = window_row(patch, shown, x, inside, row == 0, style, pixel_bytes, line);
+    /* A row is put together one turn early, since loads wait for stores that have not finished. */
+    const uint8_t *next = NULL;
+    for (int64_t row = 0; row <= y->size; row++) {
+        const uint8_t *in = next;
+        if (row < y->size) {
+            int64_t position = y->offset + (y->flipped ? y->size - 1 - row : row);
+            int64_t shown = through_border(position, y->scaled, style->border);
+            uint8_t *line = lines + row % 2 * width * pixel_bytes;
+            next = window_row(patch, shown, x, inside, row < 2, style, pixel_bytes, line);
+        }
+        if (!in) continue;
         if (is_copy) {
             out = (uint8_t *)memcpy(out, in, width * pixel_bytes) + width * pixel_bytes;
             continue;
@@ -101,6 +114,17 @@ ALWAYS_INLINE void compose_as(Patch patch, const Axis *y, const Axis *x, const S
 #ifdef __x86_64__
         if (style->is_wide && width >= WIDE_PIXELS) {
             look_up_row(&style->wide_table, in, width, x->flipped != 0, out, channel_step);
+            out += width * pixel_step;
+            continue;
+        }
+        if (style->is_computed && width >= NARROW_PIXELS) {
+            compute_row(style->stages, style->stage_count, in, width, x->flipped != 0, out,
+                        channel_step);
+            out += width * pixel_step;
+            continue;
+        }
+        if (use_avx2 && !has_table && x->flipped && pixel_step == 3 && pixel_bytes == 3) {
+            mirror_row(in, width, out);
             out += width * pixel_step;
             continue;
         }
@@ -115,12 +139,12 @@ ALWAYS_INLINE void compose_as(Patch patch, const Axis *y, const Axis *x, const S
     }
 }
 
-/* Write the window on `patch`, whose coordinates are stretched ones. `line` holds one input row
+/* Write the window on `patch`, whose coordinates are stretched ones. `lines` holds two input rows
  * of the window. */
-static void compose(Patch patch, const Axis *y, const Axis *x, const Style *style, uint8_t *line,
+static void compose(Patch patch, const Axis *y, const Axis *x, const Style *style, uint8_t *lines,
                     uint8_t *out) {
     int64_t channels = style->channels, value_bytes = style->value_bytes;
-#define COMPOSE(...) compose_as(patch, y, x, style, line, out, __VA_ARGS__)
+#define COMPOSE(...) compose_as(patch, y, x, style, lines, out, __VA_ARGS__)
     if (style->table) {
         if (style->output_bytes != 4) COMPOSE(channels, 1, style->output_bytes, 1);
         else if (channels == 3) COMPOSE(3, 1, 4, 1);

@@ -67,15 +67,6 @@ static inline int64_t clamp(int64_t value, int64_t lowest, int64_t highest) {
     return value < lowest ? lowest : value > highest ? highest : value;
 }
 
-typedef int32_t FourInts __attribute__((vector_size(16)));
-typedef uint8_t SixteenBytes __attribute__((vector_size(16)));
-
-ALWAYS_INLINE void store_clipped(FourInts levels, uint8_t *out) {
-    SixteenBytes bytes = (SixteenBytes)((levels & (levels > 0)) | (levels > 255));
-    SixteenBytes lowest = {bytes[0], bytes[4], bytes[8], bytes[12]};
-    memcpy(out, &lowest, 4);
-}
-
 static inline int64_t length_of(Span span) { return span.end - span.begin; }
 
 static inline const uint8_t *pixel_at(Patch patch, int64_t y, int64_t x, int64_t pixel_bytes) {

@@ -55,7 +55,7 @@ static Outcome render_job(Workspace *space, const Job *job, const Style *style,
         rows = (Span){y->start + rows.begin, y->start + rows.end};
         columns = (Span){x->start + columns.begin, x->start + columns.end};
     }
-    uint8_t *line = reserve(&space->line, x->size * pixel_bytes);
+    uint8_t *line = reserve(&space->line, 2 * x->size * pixel_bytes);
     if (!line) return OUT_OF_MEMORY;
 
     for (int64_t frame = 0; frame < job->frames; frame++) {

@@ -58,6 +58,15 @@ static void resize_doubles(const Resampler *plan, Patch source, int64_t channels
 }
 
 typedef float FourFloats __attribute__((vector_size(16)));
+typedef int32_t FourInts __attribute__((vector_size(16)));
+typedef uint8_t SixteenBytes __attribute__((vector_size(16)));
+
+ALWAYS_INLINE void store_rounded(FourFloats values, uint8_t *out) {
+    FourInts whole = __builtin_convertvector(values + 0.5f, FourInts);
+    SixteenBytes bytes = (SixteenBytes)((whole & (whole > 0)) | (whole > 255));
+    SixteenBytes lowest = {bytes[0], bytes[4], bytes[8], bytes[12]};
+    memcpy(out, &lowest, 4);
+}
 
 /* The same in floats, four channels at a time. What it writes beyond a pixel, the next replaces.
  * `count` repeats that of the taps along a row, so that callers can make it a constant. */
@@ -80,7 +89,7 @@ ALWAYS_INLINE void resize_bytes(const Resampler *plan, Patch source, int64_t cha
                     memcpy(&four, line + (x.positions[tap] - left) * channels + group, sizeof four);
                     sum += four * (float)x.weights[tap];
                 }
-                store_clipped(__builtin_convertvector(sum + 0.5f, FourInts), out + group);
+                store_rounded(sum, out + group);
             }
     }
 }

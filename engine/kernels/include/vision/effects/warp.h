@@ -13,8 +13,6 @@ typedef struct {
     const uint8_t *fill;
 } Warp;
 
-typedef double FourDoubles __attribute__((vector_size(32)));
-
 static inline int64_t fixed_16(double value) { return floor(value * 65536 + 0.5); }
 
 /* A warp that keeps the axes goes by doubles, and any other by 16 bits after the point. */
@@ -51,48 +49,44 @@ ALWAYS_INLINE void warp_nearest(Canvas *canvas, Warp warp, int64_t pixel_bytes) 
     }
 }
 
-/* Leaves in `p[0]` the value at `share` of the way between the middle two of `count` values. */
-ALWAYS_INLINE void interpolate(FourDoubles *p, int count, double share) {
-    if (count == 2) {
-        p[0] += (p[1] - p[0]) * share;
-        return;
-    }
-    FourDoubles square = 2 * (p[0] - p[1]) + p[2] - p[3], cube = p[1] - p[0] - p[2] + p[3];
-    p[0] = p[1] + share * (p[2] - p[0] + share * (square + share * cube));
-}
+/* The value at `share` of the way between the middle two of `count` values, which are bytes or
+ * doubles. Bytes make the coefficients whole numbers, which is quicker. */
+#define INTERPOLATE(p, count, share)                                                               \
+    (count == 2 ? p[0] + (p[1] - p[0]) * share                                                     \
+                : p[1] + share * (p[2] - p[0] + share * (2 * (p[0] - p[1]) + p[2] - p[3] +         \
+                                                         share * (p[1] - p[0] - p[2] + p[3]))))
 
-/* One pixel from the `count` by `count` around (u, v), four channels at a time. What it writes
- * beyond the pixel, the next one replaces. */
+/* One pixel from the `count` by `count` around (u, v), which are at least -0.5. */
 ALWAYS_INLINE void sample(const Canvas *canvas, Warp warp, double u, double v, int count,
-                          int on_bytes, uint8_t *out) {
-    int64_t left = floor(u), top = floor(v), channels = canvas->channels, columns[4], rows[4];
+                          int on_bytes, uint8_t *restrict out) {
+    int64_t left = u < 0 ? -1 : (int64_t)u, top = v < 0 ? -1 : (int64_t)v;
+    int64_t channels = canvas->channels, columns[4], rows[4];
+    double across = u - left, down = v - top;
     for (int i = 0; i < count; i++) {
         columns[i] = clamp(left + i + 1 - count / 2, 0, warp.width - 1) * channels;
         rows[i] = clamp(top + i + 1 - count / 2, 0, warp.height - 1) * canvas->width * channels;
     }
-    for (int64_t group = 0; group < channels; group += 4) {
-        FourDoubles down[4], across[4];
+    for (int64_t channel = 0; channel < channels; channel++) {
+        double lines[4] = {0};
         for (int row = 0; row < count; row++) {
+            int bytes[4] = {0};
+            double doubles[4] = {0};
             for (int i = 0; i < count; i++) {
-                int64_t at = rows[row] + columns[i] + group;
-                const uint8_t *in = canvas->pixels + at * (on_bytes ? 1 : sizeof(double));
-                if (on_bytes)
-                    across[i] = __builtin_convertvector((FourInts){in[0], in[1], in[2], in[3]},
-                                                        FourDoubles);
-                else
-                    memcpy(&across[i], in, sizeof *across);
+                int64_t at = rows[row] + columns[i] + channel;
+                if (on_bytes) bytes[i] = canvas->pixels[at];
+                else doubles[i] = ((const double *)canvas->pixels)[at];
             }
-            interpolate(across, count, u - left);
-            down[row] = across[0];
+            lines[row] = on_bytes ? INTERPOLATE(bytes, count, across)
+                                  : INTERPOLATE(doubles, count, across);
         }
-        interpolate(down, count, v - top);
-        if (on_bytes) store_clipped(__builtin_convertvector(down[0], FourInts), out + group);
-        else memcpy(out + group * sizeof(double), down, sizeof *down);
+        double value = INTERPOLATE(lines, count, down);
+        if (on_bytes) out[channel] = clamp(value, 0, 255);
+        else ((double *)out)[channel] = value;
     }
 }
 
 /* Of bytes or doubles. */
-VECTORIZED(warp_smoothly, (Canvas *canvas, Warp warp, int method), (canvas, warp, method)) {
+static void warp_smoothly(const Canvas *canvas, Warp warp, int method) {
     const double *m = warp.matrix;
     int64_t pixel_bytes = canvas->channels * canvas->value_bytes;
     uint8_t *out = canvas->spare;
@@ -102,10 +96,12 @@ VECTORIZED(warp_smoothly, (Canvas *canvas, Warp warp, int method), (canvas, warp
             double v = m[3] * (x + 0.5) + m[4] * (y + 0.5) + m[5];
             if (!(u >= 0 && u < warp.width && v >= 0 && v < warp.height))
                 memcpy(out, warp.fill, pixel_bytes);
+            else if (canvas->value_bytes != 1)
+                sample(canvas, warp, u - 0.5, v - 0.5, method == LINEAR ? 2 : 4, 0, out);
             else if (method == LINEAR)
-                sample(canvas, warp, u - 0.5, v - 0.5, 2, canvas->value_bytes == 1, out);
+                sample(canvas, warp, u - 0.5, v - 0.5, 2, 1, out);
             else
-                sample(canvas, warp, u - 0.5, v - 0.5, 4, canvas->value_bytes == 1, out);
+                sample(canvas, warp, u - 0.5, v - 0.5, 4, 1, out);
         }
 }
 
