@@ -18,6 +18,7 @@ from ...runtime.work import Work
 from ..base import After, Operator, Stream
 from .padding import Pad
 from .stacking import Stack, Stacker, stack
+from .unbatch import Unbatch
 
 
 class Groups(NamedTuple):
@@ -50,7 +51,7 @@ class Batching(Operator):
     def sequences(self) -> frozenset[str]:
         """The columns whose batches are `Ragged`, unless they are padded."""
         declared = (name for name, spec in self.row_specs.items() if spec.ragged_rank)
-        return frozenset(self.ragged).union(declared)
+        return frozenset(self.ragged).union(declared, _per_segment_columns(self.source))
 
     @cached_property
     def nullable(self) -> frozenset[str]:
@@ -123,3 +124,16 @@ class Batching(Operator):
     def _stack(self) -> Stage:
         # Stacking is a reshape, but padding copies.
         return Stage(self.name, stack, Place.GLUE if self.pads is None else Place.BUILT_IN)
+
+
+def _per_segment_columns(operator: Operator) -> set[str]:
+    """Those that come unchanged from a `pack`. They vary in length, whether declared or not."""
+    names = {name: name for name in operator.columns}
+    while operator.inputs and not isinstance(operator, Batching | Unbatch):
+        if carried := getattr(operator, "per_segment", ()):
+            return {name for name, earlier in names.items() if earlier in carried}
+        written = getattr(operator, "writes", ())
+        old_names = {new: old for old, new in getattr(operator, "new_names", {}).items()}
+        names = {name: old_names.get(own, own) for name, own in names.items() if own not in written}
+        operator = operator.source
+    return set()

@@ -50,13 +50,16 @@ class Pack(Operator):
     pad_value: Any
     # Scalar columns, of which a pack holds one value for each segment.
     per_segment: tuple[str, ...] = ()
+    unused: frozenset[str] = frozenset()
 
     @cached_property
     def tracks(self) -> tuple[Track, ...]:
         names = tuple(name for name in self.source.columns if name not in self.per_segment)
         if isinstance(self.length, int):
-            return (Track(names, self.length, ""),)
-        return tuple(Track((n,), self.length[n], f"{n}_") for n in names if n in self.length)
+            return (Track(names, self.length, "", self.unused),)
+        return tuple(
+            Track((n,), self.length[n], f"{n}_", self.unused) for n in names if n in self.length
+        )
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -87,6 +90,9 @@ class Pack(Operator):
                 message = "the column has no length; give it one, or project it away"
                 raise SchemaError(message, stage=self.name, column=name)
         self.refuse_clashes()
+
+    def narrowed(self, wanted: frozenset[str]) -> Operator:
+        return replace(self, unused=self.unused.union(self.columns) - wanted)
 
     def cursor_form(self, state: State) -> CursorForm:
         runs, ids = optional(list_of(each([is_count] * 4))), optional(row_ids.is_encoded)
@@ -171,7 +177,7 @@ class Pack(Operator):
         for name in self.per_segment:
             for row, found in non_scalars(block.columns[name]):
                 fail(row, name, f"expected a scalar, found {found}; take it out of per_segment")
-        for number, (names, most, _) in enumerate(self.tracks):
+        for number, (names, most, *_) in enumerate(self.tracks):
             measures = [lengths_of(piece, name, _KEEP_SEQUENCES) for name in names]
             faults += [fault for _, unfit in measures for fault in unfit]
             own = measures[0][0]

@@ -26,10 +26,13 @@ class Track(NamedTuple):
     columns: tuple[str, ...]
     length: int
     prefix: str
+    # The columns that nothing downstream uses, so that numbering items for them is wasted.
+    unused: Set[str]
 
     @property
-    def added(self) -> tuple[str, str]:
-        return f"{self.prefix}segment_ids", f"{self.prefix}positions"
+    def added(self) -> tuple[str, ...]:
+        names = f"{self.prefix}segment_ids", f"{self.prefix}positions"
+        return tuple(name for name in names if name not in self.unused)
 
 
 class Segments(NamedTuple):
@@ -82,10 +85,12 @@ def assemble(
                 packs, unfit = layout.one_by_one(block, name, pad_values.get(name), failed)
                 faults += unfit
             columns[name] = packs
-        ids_name, positions_name = track.added
-        added[ids_name] = layout.spread(np.repeat(ids, sizes), starts)
-        positions = np.arange(track.length, dtype=np.int32)
-        added[positions_name] = layout.spread(positions, np.zeros_like(starts))
+        for name in track.added:
+            if name.endswith("segment_ids"):
+                added[name] = layout.spread(np.repeat(ids, sizes), starts)
+            else:
+                positions = np.arange(track.length, dtype=np.int32)
+                added[name] = layout.spread(positions, np.zeros_like(starts))
     return Block({name: columns[name] for name in block.columns} | added, count, faults)
 
 

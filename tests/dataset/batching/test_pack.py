@@ -66,6 +66,13 @@ def test_carried_values_follow_their_rows_into_the_first_pack_with_room():
     assert values(packs.project("n")()) == [[0, 2], [1], [4]]
 
 
+def test_carried_columns_are_ragged_in_a_batch_until_they_are_rewritten():
+    packs = source(numbered([1, 1, 2])).pack(2, per_segment="n")
+    assert read(packs.rename("n", "m").batch(2))[0]["m"].tolist() == [[0, 1], [2]]
+    assert read(packs.map(len, "n").batch(2))[0]["n"].tolist() == [2, 1]
+    assert read(packs.project("n").unbatch().batch(3))[0]["n"].tolist() == [0, 1, 2]
+
+
 def test_empty_lists_change_no_type():
     (row,) = read(source(table(x=[[], [1], [], [2]])).pack(3))
     assert (row["x"].dtype, row["segment_ids"].tolist()) == (np.int64, [1, 2, 0])
