@@ -37,6 +37,8 @@ class Site:
         self.name, self.node, self.below, self.is_in_lanes = name, node, below, is_in_lanes
         # The name of the node's first site, if the node has several.
         self.first_name = name
+        # The kinds of step that all of the node's rows go through afterwards.
+        self.later_kinds: frozenset[str] = frozenset()
         self.inputs = tuple(site.operator for site in below)
         self.operator: Operator
         self.shards: tuple[int, ...] = tuple(dict.fromkeys(n for s in below for n in s.shards))
@@ -74,7 +76,9 @@ def plan_of(tree: Tree, prefix: str = "") -> Plan:
 
 
 def _plan(tree: Tree, prefix: str, is_shared: bool, version: int, nested: Plan | None) -> Plan:
-    top = cache(partial(_Lowering(prefix, Counter()).site_of, tree, _Zone.PLAIN))
+    top = cache(
+        partial(_Lowering(prefix, Counter(), _later_kinds(tree)).site_of, tree, _Zone.PLAIN)
+    )
 
     def steps(with_operators: bool) -> Step:
         return _step_of(top() if with_operators else tree, {})
@@ -91,8 +95,10 @@ class _Zone(Enum):
 class _Lowering:
     """Lowers a tree, children first, and each shared subtree once."""
 
-    def __init__(self, prefix: str, uses: Counter[str]) -> None:
-        self._prefix, self._uses = prefix, uses
+    def __init__(
+        self, prefix: str, uses: Counter[str], later: Mapping[Tree, frozenset[str]]
+    ) -> None:
+        self._prefix, self._uses, self._later = prefix, uses, later
         self._counters = {kind: itertools.count() for kind in DrawKind}
         self._sites: dict[tuple[Tree, _Zone], Site] = {}
         self._names: dict[Node, str] = {}
@@ -102,7 +108,9 @@ class _Lowering:
             return self._sites[tree, zone]
         node, inner = tree._node, _zone_below(tree._node, zone)
         # Each named dataset is numbered by itself, so that it draws the same among any others.
-        scopes = [_Lowering(f"{self._prefix}{n}: ", self._uses) for n in node.input_names]
+        scopes = [
+            _Lowering(f"{self._prefix}{n}: ", self._uses, self._later) for n in node.input_names
+        ]
         below = [
             s.site_of(c, inner)
             for s, c in zip(scopes or itertools.repeat(self), tree.children, strict=False)
@@ -114,12 +122,24 @@ class _Lowering:
             name, node, below, self._counters, zone is _Zone.LANES
         )
         site.first_name = self._names.setdefault(node, name)
+        site.later_kinds = self._later[tree]
         site.operator = node.lower(site)
         if site.is_in_lanes and node.files is None and (not below or inner is _Zone.PLAIN):
             site.operator = LanePart(f"{name} lane", (site.operator,))
         if node.shard_id is not None:
             site.shards += (node.shard_id,)
         return site
+
+
+def _later_kinds(top: Tree) -> dict[Tree, frozenset[str]]:
+    found = {top: frozenset[str]()}
+    for tree in reversed(top._walk()):
+        kind = tree._node.kind
+        # What a cache holds may be read by other pipelines.
+        kinds = frozenset() if kind == "cache" else found[tree] | {kind}
+        for child in tree.children:
+            found[child] = found.get(child, kinds) & kinds
+    return found
 
 
 def _zone_below(node: Node, zone: _Zone) -> _Zone:

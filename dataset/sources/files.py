@@ -75,7 +75,7 @@ class FileLowering:
     def __call__(self, site: Site) -> Operator:
         order = None if self._mixing is Mixing.NONE else site.order()
         shard = replace(self._shard, catalog=self.catalog(), site=order)
-        rows = replannable(site.name, shard, self._mixing)
+        rows = replannable(site.name, shard, self._mixing, site.later_kinds)
         if self._origin is None:
             return rows
         return WithOrigin(f"{site.name} origin", (rows,), self._origin, rows.columns)

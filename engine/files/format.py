@@ -8,7 +8,7 @@ as faults of the block that they return. The rest of this package does everythin
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, NamedTuple, Self, TypeAlias
@@ -83,6 +83,10 @@ class Format:
         """The same format, reading only these of its columns. It must find the same rows."""
         by_name = {spec.name: spec for spec in self.specs}
         return replace(self, columns=tuple(by_name[name] for name in names))
+
+    def followed_by(self, kinds: Set[str]) -> Self:
+        """The same format, for rows that go on through steps of these kinds, such as "zip"."""
+        return self
 
     def settings(self) -> dict[str, Any]:
         """The arguments that decide which rows there are, as JSON, for a state's fingerprint."""

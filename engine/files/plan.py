@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from ..blocks.block import Block
 from ..operators.base import ENDLESS, Operator
 from ..operators.shuffle import Shuffle
 from ..runtime.context import DrawSite
+from .format import Format
 from .index import ChunkIndex
 from .operators import FileWindows, IndexedFiles, ShuffledChunks
 from .shard import FileShard
@@ -37,22 +38,26 @@ class _FirstRow(NamedTuple):
     chunk_rows: int = 1
 
 
-def replannable(name: str, shard: FileShard, mixing: Mixing) -> Operator:
+def replannable(name: str, shard: FileShard, mixing: Mixing, later_kinds: Set[str]) -> Operator:
     """`plan`, whose last operator can also give those of a source with only some of the files."""
 
     def replan(numbers: Sequence[int], columns: Sequence[str]) -> Operator:
-        rows = plan(name, replace(shard, catalog=shard.catalog.subset(numbers)), mixing)
+        rows = plan(
+            name, replace(shard, catalog=shard.catalog.subset(numbers)), mixing, later_kinds
+        )
         if not rows.inputs:
             return rows.narrowed(frozenset(columns))
         return replace(rows, inputs=(rows.source.narrowed(frozenset(columns)),))
 
-    return replace(plan(name, shard, mixing), replan=replan)
+    return replace(plan(name, shard, mixing, later_kinds), replan=replan)
 
 
-def plan(name: str, shard: FileShard, mixing: Mixing) -> Operator:
+def plan(
+    name: str, shard: FileShard, mixing: Mixing, later_kinds: Set[str] = frozenset()
+) -> Operator:
     """The operators that read `shard`, whose `site` is set unless there is no mixing."""
     catalog, site = shard.catalog, shard.site
-    format = catalog.format
+    format = catalog.format.followed_by(later_kinds)
     if len(catalog.files) < shard.num_shards and not shard.equal_rows:
         raise PipelineError(
             f"{len(catalog.files)} files are too few for num_shards={shard.num_shards}; "
@@ -74,12 +79,13 @@ def plan(name: str, shard: FileShard, mixing: Mixing) -> Operator:
         return Shuffle(f"{name} shuffle", (rows,), ENDLESS, site)
     if mixing is Mixing.GLOBAL:
         note += "; they have no index, so Shuffle.GLOBAL means Shuffle.CHUNKS"
-    return _mixed_in_windows(name, shard, site, note)
+    return _mixed_in_windows(name, shard, format, site, note)
 
 
-def _mixed_in_windows(name: str, shard: FileShard, site: DrawSite, note: str) -> Operator:
+def _mixed_in_windows(
+    name: str, shard: FileShard, format: Format, site: DrawSite, note: str
+) -> Operator:
     catalog = shard.catalog
-    format = catalog.format
     row_bytes, chunk_rows = _first_row(shard)
     most_rows = max(_WINDOW_BYTES >> (max(row_bytes, 1) - 1).bit_length(), _RUNS_IN_WINDOW)
     window = min(_WINDOW_ROWS, most_rows)

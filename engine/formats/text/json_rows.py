@@ -127,7 +127,9 @@ def _object_in(record: bytes, decode: Decode) -> Row:
         reason = str(error).replace("line 1 column", "character").split(" (")[0]
         if "\n" in text:
             raise ValueError(f"each item must be one JSON object; in this one: {reason}") from None
-        if not text.startswith(("{", "[")):
+        if text == "{":
+            reason += " (objects that span lines must be the items of one array)"
+        elif not text.startswith(("{", "[")):
             reason += " (skip_rows leaves out a title)"
         raise ValueError(f"each line must hold one JSON object: {reason}") from None
     return value

@@ -52,8 +52,8 @@ class JsonlFormat(LineFormat):
             raise error or SchemaError(no_keys)
         return replace(self, columns=columns, known=known) if columns else None
 
-    def followed_by(self, steps: Set[str]) -> Self:
-        return replace(self, all_keys=False) if "project" in steps else self
+    def followed_by(self, kinds: Set[str]) -> Self:
+        return replace(self, all_keys=False) if "project" in kinds else self
 
     def frames(self, file: File) -> Iterator[Frames]:
         for frames in self.frames_by(JsonSplitter(self.split), file):

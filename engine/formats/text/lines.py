@@ -138,8 +138,8 @@ class TextFormat(LineFormat):
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"keep_blank_lines": self.keep_blank_lines or None}
 
-    def followed_by(self, steps: Set[str]) -> Self:
-        return replace(self, is_zipped="zip" in steps)
+    def followed_by(self, kinds: Set[str]) -> Self:
+        return replace(self, is_zipped="zip" in kinds)
 
     def split(self, data: Array, last: bool, line: int, ending: int) -> Split:
         return *lines.split(data, last, line, ending, bool(self.keep_blank_lines))[:3], None

@@ -126,6 +126,21 @@ def test_a_declared_list_takes_a_lone_value(tmp_path):
     assert values(data) == [(["a", "b"],), (["c"],)]
 
 
+@pytest.mark.parametrize("optimize", [False, True])
+def test_a_project_excuses_a_late_key_only_if_all_rows_pass_it(optimize, tmp_path):
+    data = dataset(tmp_path, [{"a": 1}] * 1000 + [{"a": 2, "late": 3}])
+    with ds.config._changed(optimize=optimize):
+        assert len(values(data.shuffle().map(abs, "a").project("a"))) == 1001
+        for unexcused in data.project("a").rename("a", "b").zip(data), data.cache().project("a"):
+            assert "the key 'late'" in str(rows_before_error(unexcused)[1])
+
+
+def test_objects_that_span_lines_are_told_to_be_an_array(tmp_path):
+    pretty = json.dumps({"a": 1}, indent=2)
+    assert "one array" in str(rows_before_error(dataset(tmp_path, pretty))[1])
+    assert values(dataset(tmp_path, f"[{pretty}]")) == [(1,)]
+
+
 def test_nesting_has_a_limit(tmp_path):
     content = "".join(f'{{"n": {n}, "v": {"[" * n}{"]" * n}}}\n' for n in (255, 256, 10**6, 1))
     data = dataset(tmp_path, content, schema=schema_of("n", "int32", []))

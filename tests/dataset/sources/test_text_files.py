@@ -150,6 +150,24 @@ def test_blank_lines_can_be_kept(encode, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("error")
+def test_blank_lines_that_mispair_zipped_files_are_pointed_out(tmp_path):
+    def pairs(english, swedish, **options):
+        (tmp_path / "en").write_text(english)
+        (tmp_path / "sv").write_text(swedish)
+        left, right = (
+            ds.TextFileDataset(tmp_path / n, shuffle=False, **options) for n in ("en", "sv")
+        )
+        return file_checks.values(left.rename("text", "source").zip(right))
+
+    texts = "one\n\nthree\n", "ett\ntvå\n\n"
+    with pytest.warns(match="en has blank lines.*keep_blank_lines=True"):
+        pairs(*texts)
+    assert pairs(*texts, keep_blank_lines=True) == [("one", "ett"), ("", "två"), ("three", "")]
+    assert pairs(*texts, keep_blank_lines=False) == [("one", "ett"), ("three", "två")]
+    assert pairs("title\none\n\n", "titel\nett", skip_rows=1) == [("one", "ett")]
+
+
 @given(
     st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\r\n\0\ufeff"))),
     st.sampled_from(["\n", "\r\n"]),
