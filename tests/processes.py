@@ -1,5 +1,7 @@
 """Small tools for tests that watch real processes."""
 
+import multiprocessing
+import os
 import subprocess
 import sys
 import textwrap
@@ -22,6 +24,14 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def succeeds_in_a_fork(condition):
+    child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(not condition()))
+    child.start()
+    child.join(60)
+    child.kill()
+    return child.exitcode == 0
 
 
 def first_time(marker):

@@ -17,6 +17,7 @@ from PIL import Image
 import feedline.dataset as ds
 from tests.file_checks import values
 from tests.integration.s3_server import BUCKET, KEY, SECRET, loopback_s3
+from tests.processes import succeeds_in_a_fork
 
 pytest.importorskip("moto")
 pytest.importorskip("s3fs")
@@ -275,3 +276,11 @@ def test_a_pass_in_order_fetches_what_it_indexes_only_once(store, tmp_path):
         store.network()
         assert values(data) == [(line,) for line in lines]
         assert 5_900_000 < store.network()["bytes"] < 6_500_000
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded", "ignore:os.fork")
+def test_a_forked_child_reads_what_its_parent_opened(store, tmp_path):
+    local, remote = twins(store, tmp_path, "record")
+    data, expected = remote(shuffle=False), values(local(shuffle=False))
+    assert values(data) == expected
+    assert succeeds_in_a_fork(lambda: values(data) == expected) and values(data) == expected

@@ -1,8 +1,6 @@
 """Sources behind URLs, against a web server on loopback and fsspec's own systems."""
 
 import gzip
-import multiprocessing
-import os
 import pickle
 import tarfile
 import threading
@@ -17,6 +15,7 @@ from feedline.engine import storage
 from feedline.engine.storage import http
 from feedline.engine.storage.parallel import for_each
 from tests.engine.storage.web import serving
+from tests.processes import succeeds_in_a_fork
 from tests.rows import indexed, values
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded")
@@ -169,12 +168,7 @@ def test_a_glob_reads_the_index_page(site):
 def test_a_forked_child_and_its_parent_both_read(site):
     data = source(site)
     assert values(data) == values(pickle.loads(pickle.dumps(data))) == LINES
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: os._exit(values(data) != LINES)
-    )
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0 and values(data) == LINES
+    assert succeeds_in_a_fork(lambda: values(data) == LINES) and values(data) == LINES
 
 
 def test_leaving_a_loop_gives_up_requests_that_hang(site):
