@@ -45,7 +45,7 @@ def check_shards(
     arguments.integer("num_shards", num_shards, 1)
     require_maker("make_shard", make_shard)
     names = arguments.optional_columns("columns", columns)
-    names = names and [*names, *filter(None, [mask_column])]
+    names = names and (*names, *filter(None, [mask_column]))
     if arguments.flag("equal_steps", equal_steps):
         check_equal_steps(make_shard, num_shards, epochs)
 
