@@ -20,7 +20,7 @@ ENVIRONMENTS = {
     "pt": ["torch==2.13.0", "tfrecord", "pillow", "numpy"],
     "pd": ["paddlepaddle", "setuptools"],
     "tables": [
-        *("torch==2.13.0", "datasets", "polars", "orjson"),
+        *("torch==2.13.0", "datasets", "polars", "orjson", "zstandard"),
         *("scikit-image", "soundfile", "tokenizers>=1"),
     ],
     "opencv": ["opencv-python-headless", "simplejpeg", "tfrecord"],
