@@ -6,7 +6,8 @@ from typing import Any
 
 from ...engine.formats.arrow.fields import inferred
 from ...engine.formats.arrow.nested import pa
-from ...engine.formats.arrow.source import ArrowSource, Table
+from ...engine.formats.arrow.table import Table
+from ...engine.operators.sources.arrays import ArraySource
 from ...schema.errors import SchemaError
 from ...schema.options import ColumnOptions, Defaults, Nulls
 from ..nodes.node import Node
@@ -46,9 +47,10 @@ def from_arrow(
                 raise SchemaError(f"the table has only {list(rows.fields)}", column=spec.name)
     except SchemaError as error:
         raise ValueError(f"Argument table does not fit at {error}.") from None
+    columns = {spec.name: spec for spec in specs}
     node = Node(
         "from_arrow",
-        lambda site: ArrowSource(site.name, (), rows, specs),
+        lambda site: ArraySource(site.name, (), columns, len(rows), columns, rows.block),
         digest=lambda: f"{len(rows)} rows",
     )
     return Dataset(node)

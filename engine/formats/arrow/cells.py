@@ -17,7 +17,7 @@ from ...blocks.block import Block, Fault, placeholders
 from ...blocks.columns import Column
 from ...blocks.fitting import Problems, fit_column
 from .fields import numpy_type
-from .nested import Lists, raw
+from .nested import Lists, raw, validity
 from .objects import in_lists, object_column, with_none
 from .shapes import shaped
 from .values import converted
@@ -44,10 +44,9 @@ def column(array: Any, spec: ColumnSpec, via: DType | None = None) -> tuple[Colu
     `via` is the type that the first file had. Values must fit it without rounding, and times are
     counted in its unit.
     """
-    kind, is_scalar = spec.dtype, not spec.shape and not spec.ragged_rank
-    natural = numpy_type(array.type) if is_scalar and kind.kind in "biuf" else None
-    if natural is not None and natural == kind and len(array) and not array.null_count:
-        return raw(array, kind), {}
+    kind = spec.dtype
+    if (numbers := _plain_numbers(array, spec, via)) is not None:
+        return numbers, {}
     if kind == dtype.object_:
         return object_column(array, spec)
     lists = Lists(array)
@@ -61,6 +60,27 @@ def column(array: Any, spec: ColumnSpec, via: DType | None = None) -> tuple[Colu
         items = len(lists.items)
         values, misfits = arrays.empty((items,), kind), dict.fromkeys(range(items), unfit)
     return _assembled(values, _by_row(misfits, lists), lists, spec)
+
+
+def _plain_numbers(array: Any, spec: ColumnSpec, via: DType | None) -> Array | None:
+    """The usual column, of sound scalars, in few steps: a wide table pays for each step."""
+    kind, natural = spec.dtype, numpy_type(array.type)
+    if natural is None or spec.shape or spec.ragged_rank or not len(array):
+        return None
+    if (
+        natural.kind not in "biuf"
+        or kind.kind not in "biuf"
+        or (via is not None and via != natural)
+    ):
+        return None
+    if array.null_count and spec.item_default is None:
+        return None
+    values, misfits = arrays.cast(raw(array, natural), kind)
+    if misfits is not None:
+        return None
+    return (
+        np.where(validity(array), values, kind.type(spec.default)) if array.null_count else values
+    )
 
 
 def _by_row(misfits: Problems, lists: Lists) -> Problems:

@@ -111,7 +111,12 @@ def null_positions(array: Any) -> Array:
         return _NONE
     if array.null_count == len(array):
         return np.arange(len(array))
-    return np.flatnonzero(~_bits(array, 0))
+    return np.flatnonzero(~validity(array))
+
+
+def validity(array: Any) -> Array:
+    """Which values are not null, in an array that has nulls."""
+    return _bits(array, 0)
 
 
 def as_arrow(values: Array) -> Any:

@@ -24,6 +24,7 @@ from ...blocks.fitting import Problems, fit_column
 from ...files import Records
 from ...kernels import lines
 from ..arrow import cells as arrow_cells
+from ..arrow.nested import raw as raw_values
 from ..arrow.nested import text_array
 from ..text.lines import fault_at, joined
 from .footer import FOOTER_HINT
@@ -137,7 +138,7 @@ def _with_nulls(csv: CsvFormat, raw: Any, spec: ColumnSpec) -> Any:
 
 def _if_sound(array: Any, spec: ColumnSpec) -> Column | None:
     """An infinity may be a number that overflowed."""
-    if spec.dtype.kind == "f" and compute.any(compute.is_inf(array)).as_py():
+    if spec.dtype.kind == "f" and np.isinf(raw_values(array, dtype.float64)).any():
         return None
     column, problems = arrow_cells.column(array, spec)
     return None if problems else column

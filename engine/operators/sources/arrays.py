@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -20,13 +21,29 @@ from ...runtime.work import Work
 from ..base import Operator
 
 
+def _slices(data: Mapping[str, Column], positions: Array) -> Block:
+    columns = {name: column_math.take(column, positions) for name, column in data.items()}
+    for name, column in columns.items():
+        if not isinstance(column, list):
+            columns[name] = ragged.map_values(column, _in_column_form)
+    return Block(columns, len(positions))
+
+
+def _in_column_form(values: Array) -> Array:
+    return np.require(arrays.as_array(values), requirements="C")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ArraySource(Operator):
-    """Rows of columns in memory. The arrays may be the user's own, so every take copies."""
+    """Rows of columns in memory. The arrays may be the user's own, so every take copies.
 
-    data: Mapping[str, Column]
+    `data` has whatever `read` needs of each column to make a block of some positions.
+    """
+
+    data: Mapping[str, Any]
     length: int
     specs: Mapping[str, ColumnSpec] = field(default_factory=dict)
+    read: Callable[[Mapping[str, Any], Array], Block] = _slices
 
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
@@ -46,7 +63,7 @@ class ArraySource(Operator):
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
-        return (Stage(self.name, partial(_slices, self.data), Place.LOCAL),)
+        return (Stage(self.name, partial(self.read, self.data), Place.LOCAL),)
 
     def narrowed(self, wanted: frozenset[str]) -> Operator:
         return replace(self, data={name: self.data[name] for name in self.data if name in wanted})
@@ -56,15 +73,3 @@ class ArraySource(Operator):
 
     def take(self, positions: Array, context: PassContext) -> Work:
         return context.work(self.stages[0], args=(positions,))
-
-
-def _slices(data: Mapping[str, Column], positions: Array) -> Block:
-    columns = {name: column_math.take(column, positions) for name, column in data.items()}
-    for name, column in columns.items():
-        if not isinstance(column, list):
-            columns[name] = ragged.map_values(column, _in_column_form)
-    return Block(columns, len(positions))
-
-
-def _in_column_form(values: Array) -> Array:
-    return np.require(arrays.as_array(values), requirements="C")

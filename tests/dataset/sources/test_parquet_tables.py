@@ -134,6 +134,12 @@ def test_a_key_that_the_files_hold_too_has_their_type(tmp_path):
     ]
 
 
+def test_lanes_share_out_the_rows_that_a_filter_keeps(folder):
+    data = ds.ParquetDataset(folder, columns_list="n", filters=[("word", "=", "w1")])
+    steps = data.repeat().batch(4).distribute(1, 0, lanes=2).take(20)
+    assert {n for row in rows_of(steps) for n in row["n"]} == set(range(1, ROWS, 3))
+
+
 def test_a_large_remote_row_group_is_read_piece_by_piece(tmp_path):
     values, url = np.random.default_rng(0).random(100_000), f"memory://{tmp_path.name}/data"
     with fsspec.open(url, "wb") as file:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,10 +11,6 @@ from ....schema import offsets
 from ....schema.column import ColumnSpec
 from ....schema.types import Array
 from ...blocks.block import Block
-from ...operators.base import Operator
-from ...runtime.context import PassContext
-from ...runtime.task import Place, Stage
-from ...runtime.work import Work
 from . import cells
 from .chunks import reader_of
 from .fields import Field, fields_of
@@ -51,8 +45,8 @@ class Table:
     def __len__(self) -> int:
         return len(self._source)
 
-    def block(self, specs: Sequence[ColumnSpec], positions: Array) -> Block:
-        rows = positions
+    def block(self, columns: Mapping[str, ColumnSpec], positions: Array) -> Block:
+        specs, rows = list(columns.values()), positions
         if self._order is not None:
             rows = raw(self._order, np.dtype(str(self._order.type)))[positions].astype(np.int64)
         ones, taken, arrays = np.ones(len(rows), np.int64), {}, []
@@ -81,38 +75,3 @@ class Table:
             alike = (old for old, _ in list(self._readers.values()) if np.array_equal(old, bounds))
             self._readers[top] = next(alike, bounds), reader_of(chunks)
         return self._readers[top]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ArrowSource(Operator):
-    table: Table
-    specs: tuple[ColumnSpec, ...]
-
-    @cached_property
-    def declared(self) -> dict[str, ColumnSpec]:
-        return {spec.name: spec for spec in self.specs}
-
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(self.declared)
-
-    @cached_property
-    def indexed(self) -> bool:
-        return True
-
-    @cached_property
-    def varies(self) -> bool:
-        return False
-
-    @cached_property
-    def stages(self) -> tuple[Stage, ...]:
-        return (Stage(self.name, partial(self.table.block, self.specs), Place.LOCAL),)
-
-    def narrowed(self, wanted: frozenset[str]) -> Operator:
-        return replace(self, specs=tuple(spec for spec in self.specs if spec.name in wanted))
-
-    def reach(self, limit: int, context: PassContext) -> int:
-        return min(limit, len(self.table))
-
-    def take(self, positions: Array, context: PassContext) -> Work:
-        return context.work(self.stages[0], args=(positions,))
