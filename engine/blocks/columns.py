@@ -41,6 +41,11 @@ class OwnCells(list[Any]):
     A slice or selection of it is a plain list, which makes no such promise.
     """
 
+    @property
+    def nbytes(self) -> int:
+        """They are batches, of which only the last may be shorter."""
+        return len(self) and len(self) * nbytes(self[0])
+
 
 class RowsOfBatches(list[Any]):
     """Cells that were made inside the arrays which their batches will be."""

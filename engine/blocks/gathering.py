@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,8 +41,37 @@ class Excerpt(Block):
         return int(self._row_bytes * self.length)
 
 
-def gather(blocks: Sequence[Block], positions: Array) -> Block:
-    """The rows of `Block.concat(blocks).take(positions)`."""
+class BatchedColumns(Mapping[str, Column]):
+    """Columns of which some lie in `batches`: arrays of `size` rows that nothing else refers to.
+
+    Stacking takes those as they are. Anything else that asks for such a column gets it joined.
+    """
+
+    def __init__(self, columns: dict[str, Any], batches: dict[str, list[Array]], size: int) -> None:
+        self._columns, self.batches, self.size = columns, batches, size
+
+    def __getitem__(self, name: str) -> Column:
+        return np.concatenate(self.batches[name]) if name in self.batches else self._columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+
+class _Batched(Block):
+    def __init__(self, columns: BatchedColumns, rest: Block, nbytes: int) -> None:
+        super().__init__(cast(dict[str, Column], columns), len(rest), rest.faults, rest.origin)
+        self._nbytes = nbytes
+
+    @property
+    def nbytes(self) -> int:
+        return self._nbytes
+
+
+def gather(blocks: Sequence[Block], positions: Array, batch_rows: int = 0) -> Block:
+    """The rows of `Block.concat(blocks).take(positions)`, ready for batches of `batch_rows`."""
     wholes = [block.whole if isinstance(block, Excerpt) else block for block in blocks]
     starts = np.array([block.start if isinstance(block, Excerpt) else 0 for block in blocks])
     lengths = np.array([len(block) for block in blocks])
@@ -55,13 +84,17 @@ def gather(blocks: Sequence[Block], positions: Array) -> Block:
 
     names = list(wholes[0].columns)
     parts = [[whole.columns[name] for whole in wholes] for name in names]
-    plain = gather_rows(parts, starts, starts + lengths, which, rows)
+    plain = gather_rows(parts, starts, starts + lengths, which, rows, batch_rows or len(rows))
     columns = {
-        name: _column(part, which, rows) if column is None else column
+        name: _column(part, which, rows) if column is None else column[0]
         for name, part, column in zip(names, parts, plain, strict=True)
     }
     rest = Block.concat([Block({}, len(b), b.faults, b.origin) for b in blocks]).take(positions)
-    return Block(columns, len(positions), rest.faults, rest.origin)
+    if not batch_rows:
+        return Block(columns, len(positions), rest.faults, rest.origin)
+    batches = {name: found for name, found in zip(names, plain, strict=True) if found}
+    nbytes = sum(block.nbytes for block in blocks) * len(positions) // int(bounds[-1])
+    return _Batched(BatchedColumns(columns, batches, batch_rows), rest, nbytes)
 
 
 def _column(parts: list[Column], which: Array, rows: Array) -> Column:

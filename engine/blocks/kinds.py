@@ -141,6 +141,8 @@ class ListKind(Kind):
     def nbytes(self, column: Any) -> int:
         if isinstance(column, dict):
             return _sampled_size(list(column.values()))
+        if isinstance(column, list) and (known := getattr(column, "nbytes", 0)):
+            return int(known)
         if isinstance(column, list | tuple):
             return _sampled_size(column)
         return len(column) if isinstance(column, str | bytes) else 0

@@ -40,10 +40,11 @@ class StreamedFiles(FileSource):
         runs = self._runs(context, state)
         if (first := next(runs, None)) is None:
             return
-        is_decoded, runs = isinstance(first[0], Block), chain([first], runs)
+        # Unlike a list, its iterator lets go of the first run.
+        is_decoded, runs = isinstance(first[0], Block), chain(iter([first]), runs)
         del first
         if is_decoded:
-            yield from runs  # type: ignore[misc]
+            yield from runs
         else:
             works = ((context.work(self.stages[0], args=(run,)), after) for run, after in runs)
             yield from ahead(works, context, context.runtime.sizer(self.name))

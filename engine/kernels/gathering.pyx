@@ -51,6 +51,15 @@ cdef Py_ssize_t row_bytes(cnp.ndarray array):
     return size
 
 
+cdef cnp.ndarray empty_like(cnp.ndarray model, Py_ssize_t length):
+    cdef cnp.npy_intp shape[64]
+    if not cnp.PyArray_ISNUMBER(model):
+        return np.empty((length, *(<object>model).shape[1:]), model.dtype)
+    memcpy(shape, model.shape, model.ndim * sizeof(cnp.npy_intp))
+    shape[0] = length
+    return cnp.PyArray_SimpleNew(model.ndim, shape, cnp.PyArray_TYPE(model))
+
+
 cdef void copy_items(
     Item *out, const Item *items, const uint32_t *places, Py_ssize_t count
 ) noexcept nogil:
@@ -65,16 +74,20 @@ def gather_rows(
     const int64_t[::1] stops,
     const int64_t[::1] which,
     const int64_t[::1] rows,
+    Py_ssize_t step,
 ):
     cdef Py_ssize_t count = which.shape[0], parts = starts.shape[0]
-    cdef Py_ssize_t i, part, column, size, total, done = 0
+    cdef Py_ssize_t i, part, column, piece, first, length, size, total, done = 0
+    cdef Py_ssize_t pieces = (count + step - 1) // step
+    cdef bint uses_stage
+    cdef Py_ssize_t[::1] sizes = np.empty(len(columns), np.intp)
     cdef size_t[:, ::1] sources = np.empty((len(columns), parts), np.uintp)
-    cdef size_t[:, ::1] targets = np.empty((len(columns), 2), np.uintp)
+    cdef size_t[:, ::1] targets = np.empty((len(columns), pieces), np.uintp)
     cdef int64_t[::1] firsts = np.zeros(parts + 1, np.int64)
     cdef uint32_t[::1] places = np.empty(count, np.uint32)
     cdef cnp.ndarray array
     cdef char *out
-    if rows.shape[0] != count or stops.shape[0] != parts:
+    if step < 1 or rows.shape[0] != count or stops.shape[0] != parts:
         raise ValueError("each row needs a part, and each part a start and a stop")
     for part in range(parts):
         if not 0 <= starts[part] <= stops[part]:
@@ -95,34 +108,41 @@ def gather_rows(
             if array.shape[0] < stops[part]:
                 raise ValueError("a column is not as long as its block")
             sources[done, part] = <size_t>array.data
-        array = np.empty((count, *arrays[0].shape[1:]), array.dtype)
-        targets[done, 0], targets[done, 1] = <size_t>array.data, row_bytes(array)
-        results.append(array)
+        sizes[done], made = row_bytes(array), []
+        for piece in range(pieces):
+            array = empty_like(array, min(step, count - piece * step))
+            targets[done, piece] = <size_t>array.data
+            made.append(array)
+        results.append(made)
         done += 1
     total = firsts[parts]
     cdef bint is_staged = total <= min(MOST_STAGED_ROWS, 4 * count)
     cdef uint64_t[::1] stage = np.empty(total if is_staged else 0, np.uint64)
     with nogil:
         for column in range(done if count else 0):
-            out, size = <char *>targets[column, 0], targets[column, 1]
-            if not is_staged or size not in (1, 2, 4, 8):
-                for i in range(count):
-                    memcpy(out + i * size, <char *>sources[column, which[i]] + rows[i] * size, size)
-                continue
-            for part in range(parts):
+            size = sizes[column]
+            uses_stage = is_staged and size in (1, 2, 4, 8)
+            for part in range(parts if uses_stage else 0):
                 memcpy(
                     <char *>&stage[0] + firsts[part] * size,
                     <char *>sources[column, part] + starts[part] * size,
                     (stops[part] - starts[part]) * size,
                 )
-            if size == 8:
-                copy_items(<uint64_t *>out, <uint64_t *>&stage[0], &places[0], count)
-            elif size == 4:
-                copy_items(<uint32_t *>out, <uint32_t *>&stage[0], &places[0], count)
-            elif size == 2:
-                copy_items(<uint16_t *>out, <uint16_t *>&stage[0], &places[0], count)
-            else:
-                copy_items(<uint8_t *>out, <uint8_t *>&stage[0], &places[0], count)
+            for piece in range(pieces):
+                out, first = <char *>targets[column, piece], piece * step
+                length = min(step, count - first)
+                if not uses_stage:
+                    for i in range(first, first + length):
+                        memcpy(out, <char *>sources[column, which[i]] + rows[i] * size, size)
+                        out += size
+                elif size == 8:
+                    copy_items(<uint64_t *>out, <uint64_t *>&stage[0], &places[first], length)
+                elif size == 4:
+                    copy_items(<uint32_t *>out, <uint32_t *>&stage[0], &places[first], length)
+                elif size == 2:
+                    copy_items(<uint16_t *>out, <uint16_t *>&stage[0], &places[first], length)
+                else:
+                    copy_items(<uint8_t *>out, <uint8_t *>&stage[0], &places[first], length)
     return results
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 
@@ -32,6 +32,8 @@ class RowWise(Operator):
     """Stays indexed on indexed input, so only the rows that are asked for pass through it."""
 
     reads_on_demand = passes_ids = shares_cursor = True
+    # Set by the optimizer, when its blocks on a stream should be whole batches of this size.
+    group_rows: int = field(default=0, kw_only=True)
 
     def apply(self, rows: Work | Block, ordinals: Array, context: PassContext) -> Work:
         """The output for the input rows that have these ordinals."""
@@ -68,7 +70,19 @@ class RowWise(Operator):
         def part(piece: Piece, first: int, start: int, stop: int) -> Work:
             start, stop = first + start, first + stop
             ordinals = np.asarray(piece.block.columns.get(ORDINALS, piece.ordinals))
-            return self.apply(piece.block.slice(start, stop), ordinals[start:stop], context)
+
+            def run(rows: Array) -> Work:
+                low, high = int(rows[0]), int(rows[-1]) + 1
+                return self.apply(piece.block.slice(low, high), ordinals[low:high], context)
+
+            if not self.group_rows:
+                return self.apply(piece.block.slice(start, stop), ordinals[start:stop], context)
+            return shared_among_workers(run, np.arange(start, stop), self, context)
+
+        def pull() -> Piece | None:
+            if size := self.group_rows:
+                return feed.gather(max(1, min(feed.fill(size), sizer.rows) // size) * size)
+            return feed.pull_about(sizer.rows if self.is_costly else ENDLESS)
 
         def requests(piece: Piece) -> Iterator[tuple[Work, After]]:
             try:
@@ -79,8 +93,7 @@ class RowWise(Operator):
                     work = divisible(1, partial(part, piece, row))
                     yield work, partial(skipping, piece.after, row)
 
-        pieces = iter(lambda: feed.pull_about(sizer.rows if self.is_costly else ENDLESS), None)
-        return ahead(chain.from_iterable(map(requests, pieces)), context, sizer)
+        return ahead(chain.from_iterable(map(requests, iter(pull, None))), context, sizer)
 
 
 def shared_among_workers(

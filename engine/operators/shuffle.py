@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -32,6 +32,8 @@ class Shuffle(Reorder):
 
     window: int
     site: DrawSite
+    # Set by the optimizer, when the rows go straight into batches of this size.
+    batch_rows: int = field(default=0, kw_only=True)
 
     @cached_property
     def varies(self) -> bool:
@@ -57,6 +59,9 @@ class Shuffle(Reorder):
         sizer, budget = context.runtime.sizer(self.name), context.runtime.settings.memory_budget
         key, window = context.key(self.site), self.window_in(context)
 
+        unit = self.batch_rows or 1
+        batch = 0 if window % unit or at % unit else self.batch_rows
+
         def requests(at: int) -> Iterator[tuple[Work, After]]:
             while pieces := _whole_windows(feed, window):
                 start, stop = pieces[0].start, feed.at
@@ -65,8 +70,10 @@ class Shuffle(Reorder):
                 nbytes = sum(block.nbytes for block in blocks)
                 # A large window goes out in parts, so that it is never held twice.
                 step = max(1, (stop - start) * sizer.most_bytes // max(nbytes, 1))
+                size = batch if batch <= step else 0
+                step -= step % (size or 1)
                 for first in range(max(at, start), stop, step):
-                    args = (blocks, key, window, range(start, stop), first, step)
+                    args = (blocks, key, window, range(start, stop), first, step, size)
                     yield (
                         context.work(self._stage, args=args),
                         partial(_state, *marks, window, first),
@@ -96,11 +103,12 @@ def _whole_windows(feed: Feed, window: int) -> list[Piece]:
 
 
 def _permuted(
-    blocks: list[Block], key: int, window: int, held: range, first: int, count: int
+    blocks: list[Block], key: int, window: int, held: range, first: int, count: int, batch_rows: int
 ) -> Block:
     """`count` rows of the output from `first` on. `held` are the ordinals of the blocks' rows."""
     positions = np.arange(first, min(first + count, held.stop))
-    return gather(blocks, hashing.permute(key, positions, window, held.stop) - held.start)
+    rows = hashing.permute(key, positions, window, held.stop) - held.start
+    return gather(blocks, rows, batch_rows)
 
 
 def _state(starts: list[int], afters: list[After], window: int, first: int, rows: int) -> State:

@@ -18,9 +18,13 @@ from ..operators.filters import SkipErrors
 from ..operators.map import Map, Step
 from ..operators.rowwise import Project, Rename
 from ..operators.select import Stride
+from ..operators.shuffle import Shuffle
 
 # A rule says what it did by adding a sentence to the list.
 Rule: TypeAlias = Callable[[Operator, list[str]], Operator]
+
+# Smaller batches cost less to copy out of one array than to keep apart.
+_LEAST_GATHERED = 256
 
 
 def optimize(plan: Operator) -> tuple[Operator, list[str]]:
@@ -83,13 +87,18 @@ def write_into_batches(operator: Operator, notes: list[str]) -> Operator:
     if type(operator) is not Batch or not isinstance(operator.size, int):
         return operator
     ranks = operator.source if isinstance(operator.source, RankRows) else None
-    if not isinstance(source := (ranks or operator).source, Map) or not source.indexed:
+    source = (ranks or operator).source
+    if ranks and not source.indexed:
+        return operator
+    if isinstance(source, Shuffle) and not source.indexed and operator.size >= _LEAST_GATHERED:
+        return replace(operator, inputs=(replace(source, batch_rows=operator.size),))
+    if not isinstance(source, Map):
         return operator
     *steps, last = source.steps
     if not last.transform or not (placing := last.transform._for_batches(operator.size)):
         return operator
     notes.append(f"{source.name} writes straight into the arrays of {operator.name}")
-    rows = replace(source, steps=(*steps, Step(placing, last.sites)))
+    rows = replace(source, steps=(*steps, Step(placing, last.sites)), group_rows=operator.size)
     return replace(operator, inputs=(replace(ranks, inputs=(rows,)) if ranks else rows,))
 
 

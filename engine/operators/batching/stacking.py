@@ -18,6 +18,7 @@ from ....schema.types import Array, Objects
 from ...blocks import columns as column_math
 from ...blocks.block import ORDINALS, Block, Fault, placeholders
 from ...blocks.columns import Cell, Column
+from ...blocks.gathering import BatchedColumns
 
 _NULL_IN_BATCH = (
     "a batch cannot hold None; fill the nulls with defaults= on the source or a default in its "
@@ -77,8 +78,12 @@ def stack(
     faults = _batch_faults(block, offsets)
     ordinals = np.asarray(block.columns.get(ORDINALS, ordinals))
     failed = {(fault.row, fault.column) for fault in faults}
-    columns = {}
+    columns: dict[str, Column] = {}
+    stacked = _already_stacked(block, offsets)
     for name, stacker in stackers.items():
+        if name in stacked and stacker == Stack():
+            columns[name] = column_math.OwnCells(stacked[name])
+            continue
         column = block.columns[name]
         if name in nullable and isinstance(column, list | Objects):
             column = [None if is_or_holds_null(c) else c for c in column_math.views(column)]
@@ -95,6 +100,14 @@ def stack(
                     faults.append(Fault(number, fault.error, name))
         columns[name] = batches
     return Block(columns, len(offsets) - 1, faults)
+
+
+def _already_stacked(block: Block, offsets: Array) -> Mapping[str, list[Array]]:
+    columns: object = block.columns
+    if not isinstance(columns, BatchedColumns):
+        return {}
+    fits = offsets.tolist() == [*range(0, len(block), columns.size), len(block)]
+    return columns.batches if fits else {}
 
 
 def _batch_faults(block: Block, offsets: Array) -> list[Fault]:
@@ -180,10 +193,15 @@ def _all_at_once(column: Column, offsets: Array, is_ragged: bool) -> Column | No
         column = nested.values.reshape(len(nested), int(lengths[0]), *nested.values.shape[1:])
     assert not isinstance(column, list)
     count, size = len(offsets) - 1, int(offsets[1])
-    is_even = count * size == len(column) and (count < 3 or (np.diff(offsets) == size).all())
+    is_even = count * size == len(column) and (count < 3 or _are_even(offsets, size))
     if is_even and isinstance(column, np.ndarray):
         return column.reshape(count, size, *column.shape[1:])
     return ragged.trusted(column, offsets)
+
+
+def _are_even(offsets: Array, size: int) -> bool:
+    # It is asked for every column, and comparing bytes costs a tenth of a ufunc.
+    return offsets.tobytes() == np.arange(0, size * len(offsets), size, offsets.dtype).tobytes()
 
 
 def _form(cell: Any, is_ragged: bool) -> object:

@@ -10,8 +10,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pytest
+from PIL import Image
 
 import feedline.dataset as ds
+from feedline.dataset import vision
 from tests import file_checks
 from tests.tables import rows_of, rows_until_error, schema_of
 
@@ -305,3 +307,19 @@ def test_a_lone_image_column_takes_any_kind_of_image(read):
 def test_an_image_never_stands_in_for_its_mask(read):
     content = tar([("a.jpg", b"1"), ("a.png", b"mask"), ("b.jpg", b"2")])
     assert rows_until_error(read(content), ds.SchemaError)[1].column == "png"
+
+
+def test_streamed_images_are_decoded_straight_into_their_batches(read, capsys):
+    def picture(number):
+        Image.new("RGB", (20 + number, 20), (9 * number, 0, 0)).save(stream := io.BytesIO(), "PNG")
+        return stream.getvalue() if number != 9 else b"no image"
+
+    images = read(tar((f"{number}.png", picture(number)) for number in range(11)), None, ["png"])
+    data = images.map([vision.Decode(), vision.Resize((8, 8))]).batch(4)
+    data.explain()
+    assert "writes straight into the arrays of batch" in capsys.readouterr().out
+    rows, error = rows_until_error(data, ds.PipelineError)
+    assert [cell[0][0][0] for row in rows for cell in row["png"]] == list(range(0, 72, 9))
+    assert error.record == 9
+    ds.testing.check_same_output(data.skip_errors())
+    ds.testing.check_resume(data.skip_errors())

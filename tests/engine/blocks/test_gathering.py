@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
+import feedline.dataset as ds
 from feedline.engine.blocks import cells
 from feedline.engine.blocks.block import Block, Fault, Origin
 from feedline.engine.blocks.gathering import Excerpt, gather
@@ -45,3 +46,15 @@ def test_gathering_is_joining_and_then_taking(seed):
     positions = draws.integers(0, len(joined), draws.choice([1, 5, len(joined)]))
     assert contents(gather(lazy, positions)) == contents(joined.take(positions))
     assert contents(Block.concat(pickle.loads(pickle.dumps(lazy)))) == contents(joined)
+
+
+@pytest.mark.parametrize("size", [256, 300, 1024])
+def test_a_stream_is_shuffled_straight_into_batches_of_their_own(size):
+    rows = {"n": np.arange(2500), "wide": np.arange(7500.0).reshape(-1, 3), "text": ["a"] * 2500}
+    stream = ds.NumpySlicesDataset(rows, shuffle=False).filter(lambda n: n >= 0, "n", batched=True)
+    data = stream.shuffle(1024).batch(size).with_output("numpy")
+    ds.testing.check_same_output(data)
+    ds.testing.check_resume(data)
+    batches = list(data)
+    assert all(np.array_equal(wide[:, 0], 3 * n) and wide.flags.writeable for n, wide, _ in batches)
+    assert sorted(np.concatenate([n for n, *_ in batches])) == list(range(2500))
