@@ -46,6 +46,7 @@ setup(
         [*kernels, extension(SHARED, KERNELS / "_shared.c")],
         build_dir="build/cython",
         language_level=3,
+        compiler_directives={"freethreading_compatible": True},
         shared_utility_qualified_name=SHARED,
     ),
     options={"build_ext": {"parallel": True}},

@@ -26,7 +26,18 @@ cpdef enum Status:
 cpdef enum:
     HEADER_BYTES = 64
 
-cdef size_t forks = 0, mappings = 0
+cdef extern from *:
+    """
+    #include <stdatomic.h>
+
+    /* Any thread may drop a mapping, and a free-threaded Python has no lock that would cover it. */
+    static atomic_size_t mappings;
+    """
+    size_t mappings
+    size_t atomic_fetch_add(void *count, size_t change)
+    size_t atomic_fetch_sub(void *count, size_t change)
+
+cdef size_t forks = 0
 
 
 cdef void _count_fork() noexcept nogil:
@@ -70,8 +81,7 @@ cdef class Mapping:
     cdef size_t forks_before
 
     def __cinit__(self, int descriptor, size_t nbytes):
-        global mappings
-        mappings += 1
+        atomic_fetch_add(&mappings, 1)
         self.nbytes, self.forks_before = nbytes, forks
         self.status = _map(descriptor, 1, MAP_SHARED)
         self.start = _map(descriptor, HEADER_BYTES + nbytes, MAP_PRIVATE)
@@ -80,8 +90,7 @@ cdef class Mapping:
         PyBuffer_FillInfo(view, self, self.start + HEADER_BYTES, self.nbytes, False, flags)
 
     def __dealloc__(self):
-        global mappings
-        mappings -= 1
+        atomic_fetch_sub(&mappings, 1)
         with nogil:
             if self.start != NULL:
                 munmap(self.start, HEADER_BYTES + self.nbytes)
