@@ -68,6 +68,7 @@ def test_the_main_job_needs_no_extra(tmp_path):
         ("list(NumpySlicesDataset([b'GIF89a']).map(vision.Decode()))", "vision"),
         ("NumpySlicesDataset([1]).with_output('torch')", "torch"),
         ("NumpySlicesDataset([1]).to_torch()", "torch"),
+        ("NumpySlicesDataset([1]).to_loader()", "torch"),
         ("NumpySlicesDataset([1]).with_output('jax')", "jax"),
         ("NumpySlicesDataset([1]).with_output('mindspore')", "mindspore"),
         ("NumpySlicesDataset([1]).with_output('paddle')", "paddle"),

@@ -137,7 +137,7 @@ cdef class ColumnCollector:
         if not self.takes_all and self.pack(cell):
             return self.last_size
         if self.takes_all or (type(cell) is not str and type(cell) is not bytes):
-            if self.loose is None and self.pack(as_view(cell)):
+            if not self.takes_all and self.loose is None and self.pack(as_view(cell)):
                 return self.last_size
             cell = self.convert(cell)
             if self.pack(cell):

@@ -99,3 +99,10 @@ def test_a_stateful_dataloader_resumes_its_own_shuffle():
         next(first)
     second.load_state_dict(first.state_dict())
     assert [x.tolist() for (x,) in second] == [x.tolist() for (x,) in first]
+
+
+def test_a_tensor_in_an_object_column_is_what_an_array_would_be():
+    schema = ds.Schema()
+    schema.add_column("x", "object")
+    data = ds.GeneratorDataset([(torch.arange(2),), (np.arange(2),)], schema=schema)
+    assert [(type(x), x) for (x,) in data] == [(list, [0, 1])] * 2

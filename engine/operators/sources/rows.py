@@ -55,6 +55,9 @@ class RowFormat(NamedTuple):
         return block.with_faults(faults) if faults else block
 
     def _split(self, row: Any) -> tuple[Any, ...]:
+        # The usual dict has the columns in their order, and needs none of the checks below.
+        if self.as_dict and type(row) is dict and tuple(row) == self.names:
+            return tuple(row.values())
         if self.as_dict or (len(self.names) > 1 and isinstance(row, Mapping)):
             advice = "pass column_names to choose the keys" if self.inferred else None
             if self.specs and isinstance(row, Mapping) and not row.keys() >= self.specs.keys():
