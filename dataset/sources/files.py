@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeAlias
@@ -18,6 +19,7 @@ from ...engine.files.plan import Mixing, replannable
 from ...engine.files.shard import FileShard
 from ...engine.operators.base import ENDLESS, Operator
 from ...engine.storage.urls import is_url
+from ...schema.errors import PipelineError
 from ...schema.schema import Schema
 from .. import arguments
 from ..nodes.node import Node
@@ -71,6 +73,12 @@ class FileLowering:
         """The catalog of the files as they are now."""
         self._shard = replace(self._shard, catalog=self._shard.catalog.refreshed())
         return self._shard.catalog
+
+    def summary(self) -> str:
+        """That of the files as they are now or, if one has gone, as they last were."""
+        with suppress(PipelineError):
+            self.catalog()
+        return self._shard.catalog.summary()
 
     def __call__(self, site: Site) -> Operator:
         order = None if self._mixing is Mixing.NONE else site.order()
@@ -134,7 +142,7 @@ class FileDataset(Dataset):
             kind,
             lower,
             order | format.settings(),
-            lambda: lower.catalog().digest,
+            lower.summary,
             files=lambda: lower.catalog().files,
             shard_id=number if shards else None,
             shuffle_window=None if mixing is Mixing.NONE else ENDLESS,

@@ -7,10 +7,9 @@ import os
 import threading
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,10 +26,8 @@ from ..formats.record.builder import Builder
 from ..formats.record.format import RecordFormat
 from ..formats.record.inference import raise_first_fault, typed
 from ..operators.base import Operator, walk
+from ..operators.sources.arrays import ArraySource
 from ..planning.plan import Plan
-from ..runtime.context import PassContext
-from ..runtime.task import Place, Stage
-from ..runtime.work import Work
 from ..storage.local import LocalFile
 from .identity import identify
 
@@ -74,7 +71,9 @@ class Memory(Store):
         return Memory, ()
 
     def rows(self, name: str) -> Operator | None:
-        return None if self._block is None else _Held(name, (), self._block)
+        if (block := self._block) is None:
+            return None
+        return ArraySource(name, (), block.columns, len(block), read=partial(_taken, block))
 
     def fill(self, source: Operator, blocks: Iterator[Block]) -> None:
         kept = []
@@ -146,24 +145,8 @@ class Disk(Store):
         self._path = os.path.join(self._folder, f"{name}.record")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _Held(Operator):
-    block: Block
-
-    @cached_property
-    def stages(self) -> tuple[Stage, ...]:
-        return (Stage(self.name, partial(Block.take, self.block), Place.LOCAL),)
-
-    def narrowed(self, wanted: frozenset[str]) -> Operator:
-        return replace(
-            self, block=self.block.select([n for n in self.block.columns if n in wanted])
-        )
-
-    def reach(self, limit: int, context: PassContext) -> int:
-        return min(limit, len(self.block))
-
-    def take(self, positions: Array, context: PassContext) -> Work:
-        return context.work(self.stages[0], args=(positions,))
+def _taken(whole: Block, columns: Mapping[str, Any], positions: Array) -> Block:
+    return whole.select(list(columns)).take(positions)
 
 
 def _joined(parts: list[column_math.Column]) -> column_math.Column:

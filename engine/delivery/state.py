@@ -11,6 +11,7 @@ from ..operators.base import State
 from ..operators.cursors import is_count, is_cursor
 from ..planning.plan import Plan
 from ..planning.steps import Step, differing, from_lines
+from ..storage import UNKNOWN_DIGEST
 
 # Version 2 is written only where a pipeline uses lanes, a mix with names, a schedule or weighed
 # rows, or goes on from a state that was adapted.
@@ -93,7 +94,11 @@ def _as_json(value: Any) -> Any:
 
 def _difference(saved_lines: Sequence[Any], lines: Sequence[str]) -> str | None:
     for saved, current in itertools.zip_longest(saved_lines, lines, fillvalue="nothing"):
-        if saved != current and not _is_same_mix(str(saved), current):
+        if (
+            saved != current
+            and not _lacks_only_digest(str(saved), current)
+            and not _is_same_mix(str(saved), current)
+        ):
             same_node = str(saved).partition(" reading ")[0] == current.partition(" reading ")[0]
             cause = (
                 "other data (sizes, or first or last bytes)" if same_node else "another pipeline"
@@ -103,6 +108,11 @@ def _difference(saved_lines: Sequence[Any], lines: Sequence[str]) -> str | None:
                 "changed that on purpose, load_state_dict(state, adapt=True) accepts some changes."
             )
     return None
+
+
+def _lacks_only_digest(saved: str, current: str) -> bool:
+    """Whether the line was saved while its files could not be read, and fits otherwise."""
+    return saved == f"{current.rpartition(' ')[0]} {UNKNOWN_DIGEST}"
 
 
 def _is_same_mix(*lines: str) -> bool:

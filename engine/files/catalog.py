@@ -15,7 +15,7 @@ from ...schema.column import ColumnSpec
 from ...schema.errors import PipelineError, SchemaError
 from ..blocks.block import Block
 from ..operators.base import ENDLESS
-from ..storage import File, current, digest
+from ..storage import UNKNOWN_DIGEST, File, current, summary
 from ..storage.parallel import REQUESTS_AT_ONCE, Result, for_each
 from .errors import reading, with_origin
 from .format import Format, Part, Rows, SpanFormat
@@ -38,6 +38,7 @@ class Catalog:
         self._given, self._names, self._index_dir = format, names, index_dir
         self._parts: dict[int, Sequence[Part]] = {}
         self._counts: dict[int, int] = {}
+        self._summary = UNKNOWN_DIGEST
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Catalog, (self.stage, self.files, self._given, self._names, self._index_dir)
@@ -61,10 +62,10 @@ class Catalog:
         subset.format = self.format
         return subset
 
-    @cached_property
-    def digest(self) -> str:
-        size = sum(file.size for file in self.files)
-        return f"{len(self.files)} files of {size} bytes with digest {digest(self.files)}"
+    def summary(self) -> str:
+        if self._summary.endswith(UNKNOWN_DIGEST):
+            self._summary = summary(self.files)
+        return self._summary
 
     @cached_property
     def format(self) -> Format:

@@ -2,9 +2,10 @@
 
 from .draft import Draft
 from .file import File, Options, read_spans
-from .listing import Listing, current, digest, find, walk
+from .listing import UNKNOWN_DIGEST, Listing, current, digest, find, summary, walk
 
 __all__ = [
+    "UNKNOWN_DIGEST",
     "Draft",
     "File",
     "Listing",
@@ -13,5 +14,6 @@ __all__ = [
     "digest",
     "find",
     "read_spans",
+    "summary",
     "walk",
 ]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...schema.errors import PipelineError
 from . import local, remote, urls
 from .file import File, Options, read_spans
 from .parallel import REQUESTS_AT_ONCE, for_each
@@ -18,6 +19,7 @@ from .patterns import expanded, is_leftover
 # Frozen: saved states hold digests of this many bytes from each end of each file.
 _DIGEST_BYTES = 4096
 _DIGEST_FILES_AT_ONCE = 1024
+UNKNOWN_DIGEST = "unknown"
 
 
 class Listing(NamedTuple):
@@ -79,6 +81,16 @@ def current(files: Sequence[File]) -> list[File]:
     """The versions of these files that are stored now."""
     runs = groupby(files, lambda file: type(file))
     return [file for kind, run in runs for file in kind.all_current(list(run))]
+
+
+def summary(files: Sequence[File]) -> str:
+    """What a saved state says of its files. A last checkpoint may be written because the storage
+    has failed, so it can do without their digest."""
+    try:
+        mark = digest(files)
+    except PipelineError:
+        mark = UNKNOWN_DIGEST
+    return f"{len(files)} files of {sum(file.size for file in files)} bytes with digest {mark}"
 
 
 def digest(files: Sequence[File]) -> str:

@@ -95,8 +95,7 @@ class Table:
         return np.asarray(self.rows().columns.get(next(iter(self._format.labels)), []), np.uint32)
 
     def digest(self) -> str:
-        size = sum(file.size for file in self.files)
-        return f"{len(self.files)} files of {size} bytes with digest {storage.digest(self.files)}"
+        return storage.summary(self.files)
 
     def _load(self) -> _Contents:
         blocks, damage = [], None

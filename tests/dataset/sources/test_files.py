@@ -219,3 +219,18 @@ def test_seeded_orders_and_saved_states_stay_the_same_in_every_release(tmp_path)
     cursor = {"at": 17_000, "input": {"at": 16_384, "lanes": lanes, "next": [0, 16], "turn": 1024}}
     rows.load_state_dict(rows.state_dict() | {"cursor": cursor})
     assert int(next(rows)[0]) == 11930
+
+
+def test_a_state_that_is_saved_after_a_file_has_gone_resumes_when_it_is_back(subject):
+    paths = subject.files(3, 3)
+    rows = iter(subject.source(paths, shuffle=False))
+    next(rows)
+    content = paths[1].read_bytes()
+    paths[1].unlink()
+    state = rows.state_dict()
+    with pytest.raises(ValueError, match="other data"):
+        iter(subject.source(paths[:1], shuffle=False)).load_state_dict(state)
+    paths[1].write_bytes(content)
+    rows = iter(subject.source(paths, shuffle=False))
+    rows.load_state_dict(state)
+    assert [int(text) for (text,) in rows] == [1, 2, 3, 4, 5]
