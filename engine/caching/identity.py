@@ -147,8 +147,13 @@ def _own_parts(value: Any) -> list[Any]:
 
 def _object_parts(value: Any) -> list[Any]:
     kind: Any = type(value)
-    if kind in _LOCKS or value is sys.stdout or value is sys.stderr:
-        return []
+    if (
+        kind in _LOCKS
+        or kind.__module__ == "threading"
+        or value is sys.stdout
+        or value is sys.stderr
+    ):
+        return []  # These hold no data, and change from moment to moment.
     if kind in (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.FileIO):
         if not value.readable():
             return []
