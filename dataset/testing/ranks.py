@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...engine.delivery.merging import merge_states
 from .. import arguments
 from ..tree.dataset import Dataset
 from .differences import Row, brief, identity, row_difference
@@ -88,7 +89,8 @@ def check_world_sizes(
 
     `make_rank(world_size, rank)` builds one rank's pipeline, which has a `distribute` with or
     without lanes. The ranks' batches, side by side, must equal those of `make_rank(1, 0)` in
-    `columns` (by default, all). An endless dataset needs `max_steps`.
+    `columns` (by default, all). States pass through `merge_states` and JSON. An endless dataset
+    needs `max_steps`.
     """
     __tracebackhide__ = True
     check_extent(epochs, max_steps)
@@ -113,7 +115,7 @@ def check_world_sizes(
         with job(size) as ranks:
             for at, step in enumerate(expected):
                 if at in resumes:
-                    saved[size, at] = json.dumps(_state_of(ranks))
+                    saved[size, at] = _merged_state(ranks, step)
                 _expect_global(step, ranks, f"On {_ranks(size)}")
     for (old_size, at), state in saved.items():
         size = sizes[(sizes.index(old_size) + 1) % len(sizes)]
@@ -166,8 +168,12 @@ def _iterator(
     return data.create_dict_iterator(num_epochs=epochs, output_numpy=True)
 
 
-def _state_of(ranks: list[Rows]) -> dict[str, Any]:
-    return ranks[0].state_dict()
+def _merged_state(ranks: list[Rows], step: Step) -> str:
+    __tracebackhide__ = True
+    try:
+        return json.dumps(merge_states([rank.state_dict() for rank in ranks]))
+    except ValueError as error:
+        raise AssertionError(f"Before {step}, the ranks' states do not merge: {error}") from error
 
 
 def _expect_global(step: Step, ranks: list[Rows], circumstance: str) -> None:

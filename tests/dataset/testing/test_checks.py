@@ -255,6 +255,22 @@ def test_sound_ranks_pass_at_every_world_size():
     )
 
 
+def test_lanes_pass_at_every_world_size_unless_they_share_a_counter():
+    def packed(world_size, rank, token=lambda x: x):
+        documents = numbers(40).repeat().filter(lambda x: ds.rng().random() < 0.8)
+        packs = documents.map(lambda x: np.full(x % 5 + 1, token(x))).pack(6, "concat")
+        return packs.batch(12).distribute(world_size, rank, lanes=4)
+
+    def counting(world_size, rank):
+        counter = itertools.count()
+        return packed(world_size, rank, lambda x: next(counter))
+
+    testing.check_world_sizes(packed, (1, 3, 4), max_steps=4)
+    testing.check_world_sizes(lambda *job: packed(*job).take(2), (2, 4))
+    with pytest.raises(AssertionError, match=r"On \d ranks?, epoch 0, step \d of rank \d differs"):
+        testing.check_all(counting, world_size=2, max_steps=3)
+
+
 def test_ranks_that_disagree_are_found():
     def seeded(world_size, rank):
         ds.config.set_seed(rank)
