@@ -8,6 +8,8 @@ KERNELS := $(shell find engine/kernels -name '*.pyx' -o -name '*.h')
 APART := mindspore paddle
 PRINT_DEPENDENCIES := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	print(*project["dependencies"], sep="\n")
+# Free-threaded Python would otherwise hide the warnings of worker threads from `pytest.warns`.
+export PYTHON_CONTEXT_AWARE_WARNINGS := 0
 
 .PHONY: demo test test-all $(addprefix test-,$(APART)) lint properties fuzz stress clean
 

@@ -144,7 +144,7 @@ def workers(
     )
 
 
-def no_cache(cache: object) -> None:
+def dataset_cache(cache: object) -> None:
     """Check MindSpore's `cache=`, which takes our `DatasetCache` or its own."""
     if cache is not None and type(cache).__name__ != "DatasetCache":
         raise wrong_value("cache", cache, "is no DatasetCache; call cache() on the dataset instead")

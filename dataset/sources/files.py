@@ -110,7 +110,7 @@ class FileDataset(Dataset):
         index_dir: object = None,
         origin: object = None,
     ) -> None:
-        arguments.no_cache(cache)
+        arguments.dataset_cache(cache)
         arguments.workers(num_parallel_workers)
         names = arguments.optional_columns("columns_list", columns_list)
         if not (origin is None or (isinstance(origin, str) and origin)):

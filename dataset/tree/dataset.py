@@ -76,7 +76,7 @@ class Dataset(Reading, Batching):
         `python_multiprocessing` for processes. They should draw from `rng()`; `seed_global_rng`
         instead seeds `random`, NumPy and PyTorch for each row. `max_rowsize` has no effect.
         """
-        arguments.no_cache(cache)
+        arguments.dataset_cache(cache)
         workers = arguments.workers(num_parallel_workers, python_multiprocessing, seed_global_rng)
         data = self._then(
             functions.map_(operations, input_columns, output_columns, workers, as_dict, batched)

@@ -33,7 +33,7 @@ class _ClassicDataset(Dataset):
         *,
         storage_options: StorageOptions = None,
     ) -> None:
-        arguments.no_cache(cache)
+        arguments.dataset_cache(cache)
         arguments.workers(num_parallel_workers)
         split = arguments.choice("usage", "all" if usage is None else usage, _USAGES)
         sampled = sampling(num_samples, shuffle, sampler, num_shards, shard_id)

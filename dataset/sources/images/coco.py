@@ -62,7 +62,7 @@ class CocoDataset(Dataset):
         targets: str | Sequence[str] | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        arguments.no_cache(cache)
+        arguments.dataset_cache(cache)
         arguments.workers(num_parallel_workers)
         arguments.choice("task", task, _TASKS)
         decodes, named = arguments.flag("decode", decode), _targets(targets, task)

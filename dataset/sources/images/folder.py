@@ -45,7 +45,7 @@ class ImageFolderDataset(Dataset):
         *,
         storage_options: StorageOptions = None,
     ) -> None:
-        arguments.no_cache(cache)
+        arguments.dataset_cache(cache)
         arguments.workers(num_parallel_workers)
         decodes, endings = arguments.flag("decode", decode), _endings(extensions)
         sampled = sampling(num_samples, shuffle, sampler, num_shards, shard_id)

@@ -166,7 +166,7 @@ SCRIPT = """
 """
 
 
-def test_a_killed_job_leaves_no_cache_and_a_later_one_resumes_from_a_whole_one(tmp_path):
+def test_a_killed_job_leaves_dataset_cache_and_a_later_one_resumes_from_a_whole_one(tmp_path):
     with running(tmp_path, SCRIPT, "die") as process:
         assert process.wait(200) < 0
     assert not list((tmp_path / "cache").glob("[!.]*"))
