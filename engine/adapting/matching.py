@@ -116,7 +116,7 @@ class Pair:
             return self.as_before()
         added: list[Step] = []
         for change, kinds, steps in _chain_changes(self):
-            # A state does not say which functions it had, so an added one is known only by its kind.
+            # A state does not say which functions it had, so an added one is known by its kind.
             if change == "removed" or set(kinds) & set(_kinds(self.old_chain)):
                 raise _cannot_replay(f"a {kinds[0]} was {change} after {self.new}")
             added += steps

@@ -100,16 +100,26 @@ class Pass:
     epoch: int
     path: tuple = ()
     fixed_order: int | None = None
+    lane: tuple = ()
 
     def rows(self, step):
+        if self.lane and (not step.inputs or step.kind in ("zip", "cache", "split")):
+            return self.own_part(replace(self, lane=()).rows(step))
         return iter(MEANINGS[step.kind](self, step, *step.inputs, **step.args))
+
+    def own_part(self, rows):
+        """Each round of rows gives one to each lane, starting at a drawn one."""
+        (index, count), key = self.lane, hashing.combine(self.seed, self.epoch, 2, *self.path)
+        for number, dealt in enumerate(groups(rows, count)):
+            turn = int(hashing.uniform(key, np.array([number]), 1).item() * count)
+            yield from dealt[(index + turn) % count :][:1]
 
     def key(self, step, kind, nth=0):
         if kind == ORDER and self.fixed_order is not None:
             return self.fixed_order
         place = self.places[step]
         site = (kind, place.numbers[kind][nth], len(place.shards), *place.shards)
-        return hashing.combine(self.seed, self.epoch, *site, *self.path)
+        return hashing.combine(self.seed, self.epoch, *site, *self.path, *self.lane)
 
     def rng(self, step, ordinal):
         seed = hashing.combine(self.key(step, VALUES), ordinal)
@@ -215,7 +225,7 @@ def shuffle(run, step, source, window):
 def repeat(run, step, source, count):
     for number in itertools.count() if count is None else range(count):
         rows = list(run.branch(step, number).rows(source))
-        if not rows and count is None:
+        if not rows and count is None and not run.lane:
             return
         yield from rows
 
@@ -318,6 +328,13 @@ def distribute(run, step, source, world_size, rank):
         yield row and {name: [v[slot % size] for slot in slots] for name, v in row.items()} | mask
 
 
+def lanes(run, step, source, count, size):
+    """Global batches, each with an equal run of rows from every lane."""
+    copies = [replace(run, lane=(index, count)).rows(source) for index in range(count)]
+    while True:
+        yield collated([row for rows in copies for row in itertools.islice(rows, size // count)])
+
+
 def on_arrays(meaning):
     """One of the meanings in `batching`, which know arrays and no failures."""
 
@@ -367,5 +384,6 @@ MEANINGS = {
     "interleave": interleave,
     "batch": batch,
     "unbatch": unbatch,
+    "lanes": lanes,
     "distribute": distribute,
 }

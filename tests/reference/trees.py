@@ -318,3 +318,31 @@ def trees(draw):
 def until_failure(rows):
     """What an iterator delivers of these rows: all up to and including the first failure."""
     return rows[: rows.index(FAILED) + 1] if FAILED in rows else rows
+
+
+@st.composite
+def lane_trees(draw):
+    """Endless rows, from steps that may run as lanes. Files have tests of their own."""
+
+    def shuffle(draw, step):
+        return step.then("shuffle", window=draw(st.integers(2, 9)))
+
+    def noise(draw, step):
+        return step.then("map", function=add_noise)
+
+    def thin_out(draw, step):
+        return step.then("filter", function=by_chance)
+
+    def some_steps(step):
+        for _ in range(draw(st.integers(0, 2))):
+            step = draw(st.sampled_from([shuffle, noise, thin_out, transform]))(draw, step)
+        return step
+
+    def corpus():
+        kind, count = draw(st.sampled_from(["arrays", "generator"])), draw(st.integers(1, 30))
+        step = Step(kind, (), {"rows": make_rows(count, count)})
+        other = Step("items", (), {"rows": make_rows(2, 30)})
+        step = draw(st.sampled_from([zip_, concat, lambda *given: given[1]]))(draw, step, other)
+        return some_steps(step).then("repeat", count=None)
+
+    return some_steps(mix(draw, corpus(), corpus()) if draw(st.booleans()) else corpus())
