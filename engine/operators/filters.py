@@ -75,7 +75,7 @@ class Filter(Operator):
         )
 
         def requests() -> Iterator[tuple[Work, Piece]]:
-            while piece := feed.pull_about(sizer.rows):
+            while piece := feed.pull_about(sizer.most_uncut):
                 block = piece.block.using(self.reads)
                 args = (Draws(context.key(self.site), piece.ordinals),)
                 work = context.work(

@@ -82,7 +82,7 @@ class RowWise(Operator):
         def pull() -> Piece | None:
             if size := self.group_rows:
                 return feed.gather(max(1, min(feed.fill(size), sizer.rows) // size) * size)
-            return feed.pull_about(sizer.rows if self.is_costly else ENDLESS)
+            return feed.pull_about(sizer.most_uncut if self.is_costly else ENDLESS)
 
         def requests(piece: Piece) -> Iterator[tuple[Work, After]]:
             try:

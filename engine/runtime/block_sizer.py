@@ -31,6 +31,9 @@ class BlockSizer:
         self._workers = 1
         self._fewest_rows = 1
         self.rows = self._fixed or 1
+        # A block that arrives is cut only if it has more rows than this. Later stages never join
+        # the parts again, so on the caller's thread, where no worker waits, the bar is higher.
+        self.most_uncut = self.rows
 
     @property
     def most_bytes(self) -> int:
@@ -54,7 +57,7 @@ class BlockSizer:
 
     def shrink(self, rows: int) -> None:
         """Learn that a block of so many rows was far too large."""
-        self.rows = max(1, rows // _GROWTH)
+        self.rows = self.most_uncut = max(1, rows // _GROWTH)
 
     def observe(
         self,
@@ -79,5 +82,7 @@ class BlockSizer:
         by_size = self.most_bytes / max(self._row_bytes, 1e-9)
         proven = max(self.rows, rows * _GROWTH)
         self.rows = max(1, int(min(by_time, by_size, proven, _MOST_ROWS)))
+        slack = 1 if leader.workers else _GROWTH
+        self.most_uncut = max(self.rows, int(min(self.rows * slack, by_size)))
         self._fewest_rows = max(1, int(by_time / _TAPER))
         self._workers = leader.workers or 1

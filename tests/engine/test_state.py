@@ -1,4 +1,6 @@
+import functools
 import json
+import operator
 
 import numpy as np
 import pytest
@@ -114,3 +116,29 @@ def test_a_damaged_or_newer_state_is_refused(change, message):
 def test_a_generator_that_has_become_too_short_raises():
     with pytest.raises(ds.PipelineError, match="state is at row 5, but the source ends at 3"):
         next(resumed(streamed(3), state_after(streamed(9), 5)))
+
+
+def paths_in(value, path=()):
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, item in items:
+        yield (*path, key)
+        if isinstance(item, dict | list):
+            yield from paths_in(item, (*path, key))
+
+
+@pytest.mark.parametrize("damage", ["fraction", "text", "absent"])
+def test_damage_anywhere_in_a_cursor_is_refused(damage):
+    rows = ds.mix([streamed(40).repeat(2), indexed(9) + streamed(40)]).map(lambda x: np.ones(x % 4))
+    data = rows.pack(5, "concat").project("x").shuffle(3).zip(streamed(99, "y")).batch(2)
+    state = state_after(data, 5)
+    for *path, last in paths_in(state["cursor"]):
+        broken = json.loads(json.dumps(state))
+        holder = functools.reduce(operator.getitem, path, broken["cursor"])
+        if damage != "absent":
+            holder[last] = 1.5 if damage == "fraction" else "1"
+        elif last in ("waiting", "partly") or "partly" in path[-1:] or len(holder) == 1:
+            continue  # What is left is a cursor too.
+        else:
+            del holder[last]
+        with pytest.raises(ValueError, match="'cursor' is absent or damaged"):
+            resumed(data, broken)

@@ -4,7 +4,6 @@ import gzip
 import json
 from collections import Counter
 from dataclasses import dataclass, replace
-
 from itertools import islice
 
 import numpy as np
@@ -29,7 +28,9 @@ def documents_in(name, file):
 def write_corpora(folder):
     for name in NAMES:
         for file in range(FILES):
-            lines = "".join(json.dumps({"x": tokens_of(n)}) + "\n" for n in documents_in(name, file))
+            lines = "".join(
+                json.dumps({"x": tokens_of(n)}) + "\n" for n in documents_in(name, file)
+            )
             (folder / f"{name}-{file}.jsonl").write_text(lines)
             (folder / f"{name}-{file}.jsonl.gz").write_bytes(gzip.compress(lines.encode()))
 
@@ -75,7 +76,9 @@ class Job:
         data = data.filter(is_kept) if self.filters_mix else data
         data = data.shuffle(self.window) if self.window else data
         if self.method:
-            data = data.pack(self.length, self.method, overlong="split", open_packs=3, pad_value=PAD)
+            data = data.pack(
+                self.length, self.method, overlong="split", open_packs=3, pad_value=PAD
+            )
             data = data.shuffle(self.pack_window) if self.pack_window else data
         data = data.project("x").padded_batch(self.batch, pad_info={"x": ([self.length], PAD)})
         return data.distribute(world_size, rank, mask_column="real", lanes=self.lanes)

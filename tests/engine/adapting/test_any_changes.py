@@ -13,7 +13,6 @@ from . import jobs
 from .jobs import NAMES, PASSES, documents_in, is_kept, run, run_to_the_end, tokens_of
 
 
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     jobs.write_corpora(folder := tmp_path_factory.mktemp("corpora"))

@@ -46,9 +46,10 @@ def test_integers_of_every_length_are_read_in_lists(comma):
 
 def test_one_odd_item_in_a_long_list_is_noticed():
     rng = random.Random(0)
-    assert sum(
-        json_samples.check_against_python(*json_samples.token_case(rng)) for _ in range(150)
-    ) > 500
+    assert (
+        sum(json_samples.check_against_python(*json_samples.token_case(rng)) for _ in range(150))
+        > 500
+    )
 
 
 def test_the_kernel_takes_exactly_the_valid_utf8():
