@@ -57,6 +57,11 @@ class Pair:
         assert self.inputs[0] is not None
         return self.inputs[0]
 
+    @property
+    def dropping_kinds(self) -> list[list[str]]:
+        """Of the old and of the new steps that follow it and drop rows."""
+        return [[k for k in _kinds(c) if k in DROPPING] for c in (self.old_chain, self.new_chain)]
+
     @cached_property
     def has_other_cells(self) -> bool:
         """Whether a map was added or removed, here or below."""

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
-from ..adapting.carrying import Carrier
-from ..adapting.matching import Matcher, split_chain
+from ..adapting.carrier import Carrier
+from ..adapting.matching import DROPPING, Matcher, split_chain
+from ..adapting.passing import carry_step
 from ..operators.base import State
 from ..operators.continuation import renumbered
 from ..planning.plan import Plan
@@ -28,7 +29,9 @@ def adapt(state: Mapping[str, Any], plan: Plan, settings: Settings) -> tuple[Pos
     with closing(Runtime(settings)) as runtime:
         context = PassContext(runtime, position.seed, position.epoch, Purpose.PEEK)
         try:
-            cursor = _carry_end(Carrier(matcher, context), old, plan.steps(), position.cursor)
+            cursor = _carry_end(
+                Carrier(carry_step, matcher, context), old, plan.steps(), position.cursor
+            )
         except (KeyError, IndexError, TypeError, AttributeError) as error:
             # The cursor cannot be checked beforehand, since its own pipeline is not at hand.
             raise saved_state.damaged("cursor") from error
@@ -50,7 +53,7 @@ def _carry_end(carrier: Carrier, old: Step, new: Step, cursor: State) -> State:
     carrier.matcher.changes.append(f"A skip of {end.arguments['count']} was added at the end.")
     cursor = {"at": inner.get("at", 0), "input": renumbered(inner, 0)}
     for step in reversed(chain):
-        if step.kind in ("filter", "skip_errors"):
+        if step.kind in DROPPING:
             cursor = {"at": cursor["at"], "input": cursor}
     return cursor
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -41,8 +40,7 @@ def call_rows(
     results.expected = len(draws.ordinals)
     scope, add, control = RowScope(draws.key), results.add, current_control()
     most_bytes = control.most_bytes
-    if most_bytes < math.inf:
-        control.returned.append(partial(_returned, draws, results, failures))
+    control.returned.append(partial(_returned, draws, results, failures))
     if control.recovered:
         function = _recovering(function, scope, control.recovered)
     if seed_global_rng:
