@@ -65,7 +65,7 @@ class Schedule:
     """Stretches are numbered within groups of files. A group is listed when it is reached."""
 
     def __init__(self, source: FileSource, context: PassContext, width: int, turn: int) -> None:
-        shard, is_mixed = source.shard, width > 1
+        shard, is_mixed = source.shard, turn < ENDLESS
         self._source, self._context, self._catalog = source, context, shard.catalog
         self._width, self._turn = width, turn
         self._segments = shard.limited_segments(context) if is_mixed else shard.segments(context)
@@ -74,17 +74,15 @@ class Schedule:
         self._groups: dict[int, list[Stretch]] = {}
         self._early: dict[tuple[int, int], Slot] = {}
         self._looked_from: tuple[int, int] | None = None
-        self._most_early = max(width, scan_threads(context)) if context.lane is None else 1
-        if self._catalog.files[0].is_remote and context.lane is None:
-            self._most_early = max(self._most_early, _LEAST_REMOTE_EARLY)
+        self._is_remote, threads = self._catalog.files[0].is_remote, scan_threads(context)
+        self._most_early = max(width, threads, _LEAST_REMOTE_EARLY * self._is_remote)
+        self._enough_slots = _SLOTS_A_WORKER * threads
         # The slots of all sources in the iterator, since they share its budget.
         self._open: WeakSet[Slot] = context.runtime.note(Slot, WeakSet)
         # With enough parts to keep the workers busy, each is decoded while still in the cache.
         parts = len(self._open) + min(width, len(self._segments))
-        is_local = (
-            context.runtime.settings.executor != "ray" and not shard.catalog.files[0].is_remote
-        )
-        self._decodes = is_local and parts >= _SLOTS_A_WORKER * scan_threads(context)
+        is_local = context.runtime.settings.executor != "ray" and not self._is_remote
+        self._decodes = is_local and parts >= self._enough_slots
         if is_mixed and context.lane is None and len(self._segments) < _FEW:
             context.runtime.note(Schedule, self._warn_if_hardly_mixed, self._catalog)
 
@@ -108,12 +106,14 @@ class Schedule:
         if self._looked_from == (group, number):
             return
         self._looked_from = group, number
-        runtime = self._context.runtime
+        runtime, expected, most = self._context.runtime, 0, self._most_early
         if runtime.settings.executor == "inline":
             return
-        expected = 0
+        if len(self._open) - self._width >= self._enough_slots:
+            # Other lanes or sources keep the workers busy, and only a wait is worth hiding.
+            most = int(self._is_remote)
         with suppress(PipelineError):
-            for _ in range(self._most_early):
+            for _ in range(most):
                 if (place := self.first_from(group, number)) is None:
                     return
                 nbytes = self._stretches(place[0])[place[1]].part.nbytes or _USUAL_SLOT_BYTES

@@ -18,8 +18,6 @@ from .format import Rows
 from .operators import LEAST_WINDOW, FileSource
 from .schedule import Schedule
 
-_LEAST_SLOTS = 2
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StreamedFiles(FileSource):
@@ -50,8 +48,9 @@ class StreamedFiles(FileSource):
             yield from ahead(works, context, context.runtime.sizer(self.name))
 
     def _runs(self, context: PassContext, state: State) -> Iterator[tuple[Rows, After]]:
-        width = lane_share(self.slots, context, _LEAST_SLOTS)
-        turn = lane_share(self.window, context, LEAST_WINDOW) // width if width > 1 else ENDLESS
+        is_mixed = self.slots > 1
+        width = lane_share(self.slots, context, 1)
+        turn = lane_share(self.window, context, LEAST_WINDOW) // width if is_mixed else ENDLESS
         schedule = Schedule(self, context, width, turn)
         # Saved states call the slots "lanes".
         slots = deque(schedule.open(*saved) for saved in state.get("lanes", ()))
