@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -79,10 +80,9 @@ def as_plain(array: Array) -> Array:
     lengths = list(map(len, texts))
     width = max(lengths, default=0)
     room = max(_FREE_TEXT_CHARACTERS, _MOST_TEXT_PADDING * sum(lengths))
-    if width * len(texts) > room:
+    if width * len(texts) > room or any(map(str.endswith, texts, repeat("\0"))):
         return objects.copy()
-    plain = objects.astype(f"U{max(width, 1)}")
-    return plain if np.char.str_len(plain).sum() == sum(lengths) else objects.copy()
+    return objects.astype(f"U{max(width, 1)}")
 
 
 def concatenate(arrays: Sequence[Array]) -> Array:
