@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Set
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
 
 # Deeper objects stay as they are, and so fail as cells.
@@ -34,15 +34,15 @@ class Flat:
     ) -> None:
         self.original, self._whole, self._prefix, self._depth = original, whole, prefix, depth
 
-    def lookup(self, name: str) -> Any:
-        """The value with this name, or None."""
+    def lookup(self, name: str, takes_nulls: bool = True) -> Any:
+        """The value with this name, or None. A list may end at a null that is going to fail it."""
         values, lists = self._contents
-        across = [
-            [item.lookup(name) for item in lists[parent]]
-            for parent in parents(name)
-            if parent in lists
-        ]
+        holders = [lists[parent] for parent in parents(name) if parent in lists]
         found = [values[name]] if name in values else []
+        if not takes_nulls and not found and len(holders) == 1:
+            present = list(takewhile(_is_present, (item.lookup(name) for item in holders[0])))
+            return present + [None] * (len(present) < len(holders[0]))
+        across = [[item.lookup(name) for item in items] for items in holders]
         found += [items for items in across if not _are_nulls(items)]
         return _CLASH if len(found) > 1 else next(iter(found or across), None)
 
@@ -92,8 +92,12 @@ def _gathered(items: list[dict[str, Any]]) -> dict[str, list[Any]]:
     return gathered
 
 
+def _is_present(value: Any) -> bool:
+    return value is not None
+
+
 def _are_nulls(items: list[Any]) -> bool:
-    return all(item is None for item in items)
+    return not any(map(_is_present, items))
 
 
 @lru_cache(maxsize=1024)

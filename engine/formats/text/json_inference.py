@@ -67,10 +67,12 @@ def _unnested(values: list[Any]) -> tuple[int, list[Any]]:
 
 
 def _is_uniform(values: list[Any]) -> bool:
-    """Whether there are scalars, all of one type and equally deep in lists."""
+    """Whether there are scalars, all fit for one type and equally deep in lists."""
     while (kinds := set(map(type, values)) - {type(None)}) == {list}:
         values = [item for value in values if value is not None for item in value]
-    return kinds in _OF_ONE_TYPE
+    limit = 2**53 if float in kinds else 2**63
+    integers = (value for value in values if type(value) is int)
+    return kinds in _OF_ONE_TYPE and all(-limit <= value < limit for value in integers)
 
 
 def _is_regular(value: Any) -> bool:

@@ -58,7 +58,7 @@ class RowReader:
             values = self.values(spelled if self.spells_numbers(spec) else rows, spec)
             columns[spec.name], misfits = fit_column(values, spec, self._repaired)
             problems += [
-                (row, f"{misfit}; {_advice(values[row])}", spec.name)
+                (row, f"{misfit}; {_advice(values[row], spec)}", spec.name)
                 for row, misfit in misfits.items()
                 if row not in unreadable
             ]
@@ -88,7 +88,8 @@ class RowReader:
     def values(self, rows: Sequence[Flat], spec: ColumnSpec) -> list[Any]:
         """Each row's value for a column, or None."""
         if self.flatten and "." in spec.name:
-            return [row.lookup(spec.name) for row in rows]
+            takes_nulls = spec.default is not None or spec.nullable or spec.dtype == dtype.object_
+            return [row.lookup(spec.name, takes_nulls) for row in rows]
         return [row.original.get(spec.name) for row in rows]
 
     @cached_property
@@ -135,7 +136,9 @@ def _object_in(record: bytes, decode: Decode) -> Row:
     return value
 
 
-def _advice(value: Any) -> str:
+def _advice(value: Any, spec: ColumnSpec) -> str:
+    if spec.dtype == dtype.object_:
+        return "columns_list can leave it out"
     advice = "a schema can declare its type and a default, or columns_list leave it out"
     kinds: set[type] = set()
     values = [value]

@@ -44,11 +44,11 @@ def schema_of(name, *type_and_shape, **more):
 
 def test_without_flattening_the_columns_are_the_top_level_keys(tmp_path):
     rows = [
-        {"n": 1, "a.b": [1], "meta": {"x": 1}, "mixed": 1, "unset": None},
-        {"n": 2, "a.b": [], "meta": None, "mixed": "1a", "unset": None},
+        {"n": 1, "a.b": [1], "meta": {"x": 1}, "mixed": 1, "unset": None, "hash": 2**63},
+        {"n": 2, "a.b": [], "meta": None, "mixed": "1a", "unset": None, "hash": 1},
     ]
     data = dataset(tmp_path, rows, flatten=False)
-    assert [spec.dtype.name for spec in data.schema] == ["int64"] * 2 + ["object"] * 3
+    assert [spec.dtype.name for spec in data.schema] == ["int64"] * 2 + ["object"] * 4
     assert plain(data) == rows
 
 
@@ -133,6 +133,13 @@ def test_a_project_excuses_a_late_key_only_if_all_rows_pass_it(optimize, tmp_pat
         assert len(values(data.shuffle().map(abs, "a").project("a"))) == 1001
         for unexcused in data.project("a").rename("a", "b").zip(data), data.cache().project("a"):
             assert "the key 'late'" in str(rows_before_error(unexcused)[1])
+
+
+def test_an_object_cell_that_is_too_deep_can_be_left_out(tmp_path):
+    content = '{"n": 1, "v": ' + '{"v": ' * 129 + "1" + "}" * 130
+    error = rows_before_error(dataset(tmp_path, content, flatten=False))[1]
+    assert "128 deep; columns_list" in str(error)
+    assert values(dataset(tmp_path, content, flatten=False, columns_list="n")) == [(1,)]
 
 
 def test_objects_that_span_lines_are_told_to_be_an_array(tmp_path):
