@@ -2,7 +2,6 @@
 
 import gzip
 from contextlib import closing
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -165,7 +164,5 @@ def test_files_of_about_one_size_stay_whole():
 def test_a_subset_has_the_order_of_a_source_of_those_files(shuffle, context, tmp_path):
     written(tmp_path, "gzip", [20, 30, 40])
     some = ds.JsonlDataset([tmp_path / "000", tmp_path / "002"], shuffle=shuffle)
-    data = ds.JsonlDataset(tmp_path / "*", shuffle=shuffle)
-    lower = data._node.lower
-    data._node = replace(data._node, lower=lambda site: lower(site, [0, 2]))
-    assert ids(plan_of(data).root, context) == ids(plan_of(some).root, context)
+    root = plan_of(ds.JsonlDataset(tmp_path / "*", shuffle=shuffle)).root
+    assert ids(root.replan([0, 2], ["n"]), context) == ids(plan_of(some).root, context)
