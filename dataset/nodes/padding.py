@@ -15,19 +15,24 @@ MOST_LENGTH = 2**31 - 1
 
 class Stacking(TypedDict):
     ragged: tuple[str, ...]
+    as_list: tuple[str, ...]
     pads: Mapping[str, Pad] | None
 
 
-def stacking(ragged: object, pad_info: object) -> Stacking:
+def stacking(ragged: object, pad_info: object, as_list: object = None) -> Stacking:
     names = arguments.optional_columns("ragged", ragged) or ()
+    listed = arguments.optional_columns("as_list", as_list) or ()
+    padded = pad_info if isinstance(pad_info, Mapping) else ()
+    if both := [name for name in listed if name in names or name in padded]:
+        raise arguments.wrong_value("as_list", both[0], "names a column that is ragged or padded")
     if pad_info is None:
-        return Stacking(ragged=names, pads=None)
+        return Stacking(ragged=names, as_list=listed, pads=None)
     if not isinstance(pad_info, Mapping):
         raise arguments.wrong_type("pad_info", pad_info, "dict")
     pads = {arguments.column_name("pad_info", name): _pad(how) for name, how in pad_info.items()}
     if both := [name for name in names if name in pads]:
         raise arguments.wrong_value("ragged", both[0], "names a column that pad_info pads")
-    return Stacking(ragged=names, pads=pads)
+    return Stacking(ragged=names, as_list=listed, pads=pads)
 
 
 def pad_value(name: str, value: object) -> Any:

@@ -37,11 +37,13 @@ class Batching(Tree):
         python_multiprocessing: bool = False,
         max_rowsize: object = None,
         ragged: str | list[str] | None = None,
+        as_list: str | list[str] | None = None,
     ) -> Dataset:
         """Stack each `batch_size` rows into one. Their cells need equal types and shapes.
 
         Columns named in `ragged`, and those that a schema declares as sequences, may differ in
-        length, and become `Ragged`. `pad_info` is as in `padded_batch`.
+        length, and become `Ragged`. `pad_info` is as in `padded_batch`. A column named in `as_list`
+        becomes a list of its cells, which may differ in any way, as images of many sizes do.
 
         `per_batch_map(*columns, info)` first gets a list of cells for each of `input_columns` (by
         default, all), and returns a tuple of equally long columns, or of arrays of any shapes. They
@@ -50,9 +52,8 @@ class Batching(Tree):
         """
         workers = arguments.workers(num_parallel_workers, python_multiprocessing)
         mapping = batching.per_batch_map(per_batch_map, input_columns, output_columns, workers)
-        data = self._then(
-            batching.batch("batch", batch_size, drop_remainder, stacking(ragged, pad_info), mapping)
-        )
+        how = stacking(ragged, pad_info, as_list)
+        data = self._then(batching.batch("batch", batch_size, drop_remainder, how, mapping))
         if column_order is None:
             return data
         return data._then(columns.project(column_order, "column_order"))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ..kernels.process import Mapping as SharedMemory
 from ..kernels.rows import RowCollector, copy_rows
 from . import columns
 from .columns import Cell, Column
+from .exporting import CellList
 from .kinds import is_numeric, kind_of
 
 # Copying such cells one by one would keep the GIL from the workers for most of the time.
@@ -52,6 +53,8 @@ def import_cell(value: Any, levels: int = objects.DEEPEST) -> Cell:
         if not levels:
             raise ValueError(objects.TOO_DEEP)
         return {k: None if v is None else import_cell(v, levels - 1) for k, v in value.items()}
+    if isinstance(value, CellList):
+        return cast(Cell, CellList(None if c is None else import_cell(c, levels) for c in value))
     if value is None:
         raise TypeError(
             "found None; that needs a column that is nullable or an object, by its source's schema "

@@ -35,12 +35,22 @@ class Bytes(ContentBuffer, np.ndarray[Any, np.dtype[np.object_]]):
         return repr(np.asarray(self))
 
 
+class CellList(list[Any]):
+    """A batch whose cells were left as they are, so that their shapes may differ."""
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+
 def export_cell(cell: Any) -> Any:
     """A copy that its receiver may keep and write to."""
     if cell is None:
         return None
     if isinstance(cell, dict):
         return {key: export_cell(item) for key, item in cell.items()}
+    if isinstance(cell, CellList):
+        return CellList(map(export_cell, cell))
     if cell.dtype.hasobject and ragged.value_type(cell) == dtype.object_:
         return export_object(cell.tolist())
     if isinstance(cell, Ragged):

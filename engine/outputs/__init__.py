@@ -10,6 +10,7 @@ import numpy as np
 from ...schema.tensor import Tensor
 from ..blocks import cells
 from ..blocks.block import Block
+from ..blocks.exporting import CellList
 from ..operators.base import Piece
 from ..runtime.runtime import Runtime
 
@@ -45,4 +46,6 @@ class TensorOutput(Output):
 def _tensor(cell: Any) -> Any:
     if isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf":
         return Tensor(cell)
+    if isinstance(cell, CellList):
+        return list(map(_tensor, cell))
     return {key: _tensor(item) for key, item in cell.items()} if isinstance(cell, dict) else cell

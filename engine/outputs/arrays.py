@@ -14,6 +14,7 @@ from ...schema.types import Array
 from ..blocks import cells
 from ..blocks.block import Block
 from ..blocks.columns import Column
+from ..blocks.exporting import CellList
 from . import Output
 
 
@@ -56,6 +57,8 @@ class ArrayOutput(Output):
             return RaggedParts(self._convert(cell.values), self.tensor(cell.offsets))
         if isinstance(cell, Sparse):
             return SparseParts(*map(self.tensor, (cell.indptr, cell.indices, cell.data)))
+        if isinstance(cell, CellList):
+            return list(map(self._convert, cell))
         if isinstance(cell, dict):
             return {key: self._convert(item) for key, item in cell.items()}
         return cell

@@ -16,6 +16,7 @@ from ...schema.types import Array
 from ..blocks import cells
 from ..blocks.block import Block
 from ..blocks.columns import Column
+from ..blocks.exporting import CellList
 from ..kernels.alignment import aligned_next
 from ..operators.base import Piece
 from ..runtime.runtime import Runtime
@@ -63,6 +64,8 @@ class JaxOutput(Output):
             raise SchemaError(str(error), stage=_STAGE, column=name) from error
 
     def _convert(self, cell: Any) -> Any:
+        if isinstance(cell, CellList):
+            return list(map(self._convert, cell))
         if isinstance(cell, dict):
             return {key: self._convert(item) for key, item in cell.items()}
         if not isinstance(cell, np.ndarray | Ragged | Sparse) or cell.dtype.kind not in "biuf":

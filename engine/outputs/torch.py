@@ -15,6 +15,7 @@ from ...schema.types import Array
 from ..blocks import cells
 from ..blocks.block import Block
 from ..blocks.columns import Column
+from ..blocks.exporting import CellList
 from ..operators.base import Piece
 from ..runtime.runtime import Runtime
 from ..runtime.workers.future import Future
@@ -163,6 +164,8 @@ def _convert(tensor: Callable[[Array], Any], cell: Any) -> Any:
         return _ragged(tensor, cell)
     if isinstance(cell, Sparse):
         return _sparse(tensor, cell)
+    if isinstance(cell, CellList):
+        return [_convert(tensor, item) for item in cell]
     if isinstance(cell, dict):
         return {key: _convert(tensor, item) for key, item in cell.items()}
     return cell

@@ -132,7 +132,7 @@ def _rgb(image: Any) -> Array:
 def _as_stored(image: Any) -> Array:
     samples = np.asarray(image)
     if image.mode == "1":
-        return (samples.view(np.uint8) != 0).astype(np.uint8)
+        return samples.view(np.uint8).clip(0, 1)
     return samples.astype(samples.dtype.newbyteorder("="), copy=False)
 
 

@@ -83,9 +83,10 @@ class Painting(ImageTransform):
     def _edit(
         self, value: Images | Column, draws: Sequence[Draws], batch_size: int | None = None
     ) -> Column:
-        is_pending = isinstance(value, Images)
-        images = rendered(value, batch_size) if is_pending else map_arrays(value, np.ndarray.copy)
-        assert isinstance(images, np.ndarray | list)
+        if isinstance(value, Images):
+            images = value.render(batch_size)
+        else:
+            images = map_arrays(value, np.ndarray.copy)
         self._paint(images, draws)
         return images
 

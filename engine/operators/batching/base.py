@@ -17,7 +17,7 @@ from ...runtime.task import Place, Stage
 from ...runtime.work import Work
 from ..base import After, Operator, Stream
 from .padding import Pad
-from .stacking import Stack, Stacker, stack
+from .stacking import AsList, Stack, Stacker, stack
 from .unbatch import Unbatch
 
 
@@ -35,7 +35,8 @@ class Groups(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Batching(Operator):
     ragged: tuple[str, ...] = field(default=(), kw_only=True)
-    # The padded columns. An empty mapping stands for all that are not named in `ragged`.
+    as_list: tuple[str, ...] = field(default=(), kw_only=True)
+    # The padded columns. An empty mapping stands for all that the two above do not name.
     pads: Mapping[str, Pad] | None = field(default=None, kw_only=True)
 
     @cached_property
@@ -64,18 +65,20 @@ class Batching(Operator):
         pads = self.pads or {}
         if self.pads == {}:
             pads = {name: Pad() for name in self.row_columns if name not in self.ragged}
-        return {name: pads.get(name, Stack(name in self.sequences)) for name in self.row_columns}
+        named: dict[str, Stacker] = {**pads, **dict.fromkeys(self.as_list, AsList())}
+        return {name: named.get(name, Stack(name in self.sequences)) for name in self.row_columns}
 
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
-        return {
+        specs = {
             name: self.stackers[name].spec(replace(spec, default=None, rank=None, nullable=False))
             for name, spec in self.row_specs.items()
             if name in self.stackers
         }
+        return {name: spec for name, spec in specs.items() if spec is not None}
 
     def check(self) -> None:
-        for name in (*self.ragged, *(self.pads or ())):
+        for name in (*self.ragged, *self.as_list, *(self.pads or ())):
             if self.source.columns and name not in self.row_columns:
                 message = f"there is no such column; the columns are {list(self.row_columns)}"
                 raise SchemaError(message, stage=self.name, column=name)

@@ -17,6 +17,7 @@ from ....schema.types import Array
 from ...blocks import columns as column_math
 from ...blocks.batches import batch_length, items_of
 from ...blocks.block import Block
+from ...blocks.exporting import CellList
 from ...runtime.context import PassContext
 from ...runtime.task import Place, Stage
 from ...runtime.work import Work
@@ -108,4 +109,5 @@ def _slice_batches(rank_slice: RankSlice, block: Block, ordinals: Array) -> Bloc
 def _rows_of(batch: Any, rows: Array) -> Any:
     if isinstance(batch, dict):
         return {key: _rows_of(value, rows) for key, value in batch.items()}
-    return column_math.take(items_of(batch), rows)
+    taken = column_math.take(items_of(batch), rows)
+    return CellList(taken) if isinstance(batch, CellList) else taken

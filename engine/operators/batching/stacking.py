@@ -18,6 +18,7 @@ from ....schema.types import Array, Objects
 from ...blocks import columns as column_math
 from ...blocks.block import ORDINALS, Block, Fault, placeholders
 from ...blocks.columns import Cell, Column
+from ...blocks.exporting import CellList
 from ...blocks.gathering import BatchedColumns
 
 _NULL_IN_BATCH = (
@@ -35,8 +36,8 @@ class Stacker(Protocol):
     def one(self, column: Column, number: int) -> Cell:
         """All of a column's cells as the block's batch `number`. Raises `ValueError`."""
 
-    def spec(self, spec: ColumnSpec) -> ColumnSpec:
-        """What batches of such cells are."""
+    def spec(self, spec: ColumnSpec) -> ColumnSpec | None:
+        """What batches of such cells are, if a spec can say."""
 
 
 class Stack(NamedTuple):
@@ -61,6 +62,19 @@ class Stack(NamedTuple):
         if self.is_ragged:
             return replace(spec, ragged_rank=2, shape=spec.shape and spec.shape[1:])
         return replace(spec, shape=None if spec.shape is None else (-1, *spec.shape))
+
+
+class AsList:
+    """Cells of any types and shapes, side by side."""
+
+    def all_at_once(self, column: Column, offsets: Array) -> None:
+        return None
+
+    def one(self, column: Column, number: int) -> Any:
+        return CellList(column_math.views(column))
+
+    def spec(self, spec: ColumnSpec) -> None:
+        return None
 
 
 def stack(
@@ -135,6 +149,9 @@ def _stack_cells(column: Column, is_ragged: bool) -> Cell:
     if not is_ragged and (listed := as_objects(cells)) is not None:
         return listed
     first = cells[0]
+    if any(isinstance(cell, CellList) for cell in cells):
+        nested: Cell = AsList().one(cells, 0)
+        return nested
     for row, cell in enumerate(cells):
         if _form(cell, is_ragged) != _form(first, is_ragged):
             raise UnlikeCells(row, _explain(first, cell, is_ragged))
@@ -222,4 +239,7 @@ def _explain(first: Any, cell: Any, is_ragged: bool) -> str:
     )
     if not is_ragged and _form(first, True) == _form(cell, True):
         return f"{message}; name the column in ragged= or pad_info="
+    are_arrays = isinstance(first, np.ndarray) and isinstance(cell, np.ndarray)
+    if are_arrays and first.ndim == cell.ndim > 1 and value_type(first) == value_type(cell):
+        return f"{message}; give them one size, or name the column in as_list= of batch()"
     return message

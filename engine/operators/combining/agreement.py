@@ -108,7 +108,7 @@ def _forms_in(column: Column) -> set[str | None]:
 
 def _form(cell: Any) -> str | None:
     """A cell's type and rank, unless it is null or empty and so says little."""
-    if isinstance(cell, dict | Objects):
+    if isinstance(cell, dict | list | Objects):
         return "objects"
     if cell is None or 0 in cell.shape:
         return None

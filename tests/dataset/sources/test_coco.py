@@ -104,7 +104,8 @@ def test_from_files_to_batches(coco):
     steps = [vision.Decode(), vision.ScaleJitter(32, (0.5, 2)), vision.RandomHorizontalFlip()]
     names = ["image", *TARGETS, "category_id"]
     data = coco(targets=TARGETS).map(vision.Joint(steps, ["image", *TARGETS, "per_box"]), names)
-    assert [len(row["boxes"]) for row in rows(data)] == [1, 0, 3]
+    data = data.project(names).batch(2, as_list=names)
+    assert [len(boxes) for batch in rows(data) for boxes in batch["boxes"]] == [1, 0, 3]
     ds.testing.check_same_output(data)
     ds.testing.check_resume(data)
 

@@ -1,0 +1,52 @@
+"""Images of unequal size, batched as lists."""
+
+import numpy as np
+import pytest
+
+import feedline.dataset as ds
+
+IMAGES = [np.full((2 + row, 9 - row, 3), row, np.uint8) for row in range(5)]
+SHAPES = [image.shape for image in IMAGES]
+
+
+def images():
+    return ds.GeneratorDataset(
+        list(zip(IMAGES, range(5), strict=True)), ["image", "row"], shuffle=False
+    )
+
+
+def shapes(data):
+    return [[tuple(image.shape) for image in batch] for batch, *_ in data]
+
+
+def test_the_advice_for_unequal_images_works():
+    with pytest.raises(ds.PipelineError, match="as_list="):
+        list(images().batch(2))
+    data = images().batch(2, as_list="image")
+    assert shapes(data) == [SHAPES[:2], SHAPES[2:4], SHAPES[4:]]
+    batch, rows = next(data.create_tuple_iterator(output_numpy=True))
+    assert isinstance(batch, list) and rows.tolist() == [0, 1]
+    assert np.array_equal(batch[1], IMAGES[1])
+
+
+def test_lists_pass_through_later_steps():
+    data = images().batch(4, as_list="image")
+    assert [image.shape for image, _ in data.unbatch()] == SHAPES
+    assert shapes(data.distribute(2, 1)) == [SHAPES[2:4], SHAPES[4:]]
+    for later in (
+        data.cache(),
+        data.map(lambda batch: batch),
+        data.prefetch(),
+        data + data.take(1),
+    ):
+        assert shapes(later)[:2] == shapes(data)
+    assert shapes(data.cache().distribute(2, 1)) == [SHAPES[2:4], SHAPES[4:]]
+    assert [list(map(len, lists)) for (lists,) in data.project("image").batch(2)] == [[4, 1]]
+    ds.testing.check_same_output(data.map(lambda batch: batch))
+
+
+def test_a_column_is_batched_in_one_way():
+    with pytest.raises(ValueError, match="as_list"):
+        images().batch(2, ragged="image", as_list="image")
+    with pytest.raises(ds.PipelineError, match="no such column"):
+        list(images().batch(2, as_list="picture"))
