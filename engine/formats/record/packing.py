@@ -19,6 +19,7 @@ from ....schema.types import Array, Objects, to_dtype, type_name, type_of
 from ...blocks import cells
 from ...blocks import columns as column_math
 from ...blocks.columns import Column
+from ...blocks.exporting import CellList
 from ...kernels.objects import copy_plain
 
 
@@ -54,7 +55,9 @@ def pack_cells(column: Column) -> list[bytes]:
     """A dict cell keeps its arrays. Any other cell is stored as a plain value."""
     if isinstance(column, Objects):
         return list(map(pack, column.tolist()))
-    views = column_math.views(column)
+    views = list(column_math.views(column))
+    if any(isinstance(cell, CellList) for cell in views):
+        raise ValueError("a file cannot hold the lists of as_list; save or cache before batch()")
     return [pack(cell if isinstance(cell, dict) else objects.plain(cell)) for cell in views]
 
 

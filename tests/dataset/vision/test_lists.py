@@ -45,6 +45,12 @@ def test_lists_pass_through_later_steps():
     ds.testing.check_same_output(data.map(lambda batch: batch))
 
 
+def test_a_file_takes_the_rows_and_not_the_lists(tmp_path):
+    with pytest.raises(ds.PipelineError, match=r"cache before batch\(\)"):
+        list(images().batch(5, as_list="image").cache(tmp_path))
+    assert shapes(images().cache(tmp_path).batch(5, as_list="image")) == [SHAPES]
+
+
 def test_a_column_is_batched_in_one_way():
     with pytest.raises(ValueError, match="as_list"):
         images().batch(2, ragged="image", as_list="image")
