@@ -25,6 +25,8 @@ ENVIRONMENTS = {
     ],
     "opencv": ["opencv-python-headless", "simplejpeg", "tfrecord"],
     "dali": ["nvidia-dali-cuda120", "numpy", "pillow"],
+    "tv": ["torch==2.13.0", "torchvision"],
+    "albumentations": ["albumentations", "pillow", "simplejpeg"],
     "zephon": ["zephon", "transformers"],
 }
 
