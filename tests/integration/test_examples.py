@@ -38,6 +38,11 @@ def test_image_classifier_learns():
     assert figures("accuracy", job)[-1] > 90
 
 
+def test_segmenter_learns():
+    job = python(EXAMPLES / "segmenter.py", "--epochs=2")
+    assert figures("IoU", job)[-1] > 80
+
+
 def test_baskets_learns():
     job = python(EXAMPLES / "baskets.py", "--orders=5000", "--epochs=4")
     assert figures("accuracy", job)[-1] > 78
