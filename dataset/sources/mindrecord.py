@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ...schema.column import ColumnSpec, conform
 from ...schema.errors import SchemaError
 from ...schema.types import Array
 from .. import arguments
+from ..nodes.planning import plan_of
 from ..samplers import PKSampler, Sampler
 from ..samplers.base import lineage
 from ..tree.dataset import Dataset
@@ -93,8 +95,12 @@ class MindDataset(FileDataset):
         if padding:
             rows += PaddedDataset([_padded_row(padded_sample, rows, origin)]).repeat(padding)
         labels = None if padding else _labels(files, sampler)
-        node = chosen.node("sample", lambda site: site.inputs[0], str, labels=labels)
-        Dataset.__init__(self, node, [rows])
+        # Lanes and adapted states need the files and their sampler to be a single source.
+        plain = self._node
+        node = chosen.node(
+            plain.kind, lambda _: plan_of(rows).root, plain.digest or str, "", labels
+        )
+        Dataset.__init__(self, replace(node, arguments={**node.arguments, "num_padded": padding}))
 
 
 def _find(dataset_files: Paths | Listed, options: StorageOptions) -> list[File]:

@@ -106,6 +106,28 @@ def test_the_guarantees(options):
     ds.testing.check_same_output(ds.MindDataset(FEW, **options))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"num_samples": 96, "shuffle": False},
+        {"sampler": ds.SubsetRandomSampler(list(range(200, 240)))},
+        {"padded_sample": {"id": -1}, "num_padded": 8},
+    ],
+)
+def test_lanes_and_adapted_states_keep_the_sampled_rows(options):
+    def flat(batches):
+        return [number for batch in values(batches) for number in batch]
+
+    data = ds.MindDataset(SET, ["id"], **options)
+    in_lanes = data.repeat().batch(8).distribute(1, 0, lanes=2).take(len(data) // 8)
+    assert sorted(flat(in_lanes)) == sorted(values(data))
+
+    before, after = iter(data.batch(4)), iter(data.batch(7))
+    seen = flat([next(before), next(before)])
+    after.load_state_dict(before.state_dict(), adapt=True)
+    assert sorted(seen + flat(after)) == sorted(values(data))
+
+
 def test_version_2_stores_integers_plainly(tmp_path):
     def edit(header):
         header["version"] = "2.0"
