@@ -6,7 +6,7 @@ import functools
 import math
 import os
 import reprlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, ParamSpec, TypeVar
 
@@ -171,3 +171,13 @@ def older_positions(
 def _naming(name: str, value: object) -> str:
     is_plain = isinstance(value, str) and value.isalnum() and len(value) < 80
     return f"Argument {name} with value {value if is_plain else reprlib.repr(value)}"
+
+
+def storage_options(options: object) -> dict[str, Any] | None:
+    if options is None:
+        return None
+    if not isinstance(options, Mapping):
+        # The usual message shows the value, which may be a secret.
+        found = type(options).__name__
+        raise TypeError(f"Argument storage_options is not of type dict, but {found}.")
+    return dict(options)

@@ -2,6 +2,8 @@
 
 import ast
 import importlib.util
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,28 @@ def test_a_folder_imports_only_those_below_it(folder):
     names = (name for file in (ROOT / folder).rglob("*.py") for name in imported_by(file))
     used = {name.split(".")[1] for name in names if name.startswith("feedline.")}
     assert used == set(LAYERS[: LAYERS.index(folder) + 1])
+
+
+def unit_of(name):
+    """The package of a module. One that lies loose in a top folder stands for itself."""
+    parts = name.split(".")[1:]
+    depth = max(n for n in range(len(parts) + 1) if ROOT.joinpath(*parts[:n]).is_dir())
+    return ".".join(parts[: 2 if depth == 1 and parts[0] != "schema" else depth])
+
+
+def test_no_packages_import_each_other_in_a_circle():
+    """Imports inside functions, and those that are only for types, count too."""
+    uses = defaultdict(set)
+    for file in (file for folder in LAYERS for file in (ROOT / folder).rglob("*.py")):
+        unit = unit_of(".".join(["feedline", *file.relative_to(ROOT).with_suffix("").parts]))
+        used = {unit_of(name) for name in imported_by(file) if name.startswith("feedline.")}
+        uses[unit] |= used - {unit}
+    order = list(TopologicalSorter(uses).static_order())
+    assert (
+        order.index("engine.runtime")
+        < order.index("engine.operators")
+        < order.index("dataset.tree")
+    )
 
 
 def test_the_main_job_needs_no_extra(tmp_path):

@@ -128,7 +128,9 @@ class FileDataset(Dataset):
         if isinstance(dataset_files, Listed):
             files = dataset_files.files
         else:
-            files = storage.find(as_patterns(dataset_files), as_options(storage_options))
+            files = storage.find(
+                as_patterns(dataset_files), arguments.storage_options(storage_options)
+            )
         catalog = Catalog(kind, files, format, names, _as_folder(index_dir))
         shard = FileShard(catalog, None, count, number, equal_rows, limit or ENDLESS, not asked)
         lower = FileLowering(shard, mixing, origin)
@@ -162,16 +164,6 @@ def _as_folder(index_dir: object) -> str | None:
     if is_url(folder := os.fsdecode(index_dir)):
         raise ValueError("Argument index_dir is a URL, but must be a local or mounted folder.")
     return os.path.abspath(os.path.expanduser(folder))
-
-
-def as_options(storage_options: object) -> dict[str, Any] | None:
-    if storage_options is None:
-        return None
-    if not isinstance(storage_options, Mapping):
-        # The usual message shows the value, which may be a secret.
-        found = type(storage_options).__name__
-        raise TypeError(f"Argument storage_options is not of type dict, but {found}.")
-    return dict(storage_options)
 
 
 def as_patterns(dataset_files: object) -> list[str]:

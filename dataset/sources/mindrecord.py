@@ -31,7 +31,6 @@ from .files import (
     Shuffle,
     StorageOptions,
     as_mixing,
-    as_options,
     as_patterns,
 )
 from .padded import PaddedDataset
@@ -71,7 +70,7 @@ class MindDataset(FileDataset):
             raise RuntimeError("Arguments padded_sample and num_padded must be given together.")
         padding = arguments.optional_integer("num_padded", num_padded)
         mixing, is_sharded = as_mixing(shuffle), shards(num_shards, shard_id) is not None
-        files = Listed(_find(dataset_files, as_options(storage_options)))
+        files = Listed(_find(dataset_files, arguments.storage_options(storage_options)))
         read = functools.partial(
             super().__init__,
             files,

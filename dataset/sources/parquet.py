@@ -18,7 +18,6 @@ from .files import (
     SchemaLike,
     Shuffle,
     StorageOptions,
-    as_options,
     as_patterns,
     as_schema,
 )
@@ -66,7 +65,7 @@ class ParquetDataset(FileDataset):
         options = ColumnOptions.of(nulls, defaults, flatten)
         filter = None if filters is None else Filter.of(filters)
         files, shown = partitions.table_files(
-            as_patterns(dataset_files), as_options(storage_options)
+            as_patterns(dataset_files), arguments.storage_options(storage_options)
         )
         keys = partitions.partition_specs(files)
         keys |= {spec.name: spec for spec in schema or () if spec.name in keys}

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from ...engine.runtime.workers.idle import close_idle_pools
+from ...engine.runtime.workers.processes.idle import close_idle_pools
 from ...schema.errors import import_extra
 from .runs import Pipeline, check_extent, start, steps
 

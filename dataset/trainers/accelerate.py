@@ -12,12 +12,12 @@ from accelerate.state import PartialState
 from ...engine.outputs.torch import torch
 
 if TYPE_CHECKING:
-    from ..tree.dataset import Dataset
+    from ..reading.reading import Reading
 
 _KEEP_BATCHES = ("distribute", "map", "prefetch", "project", "rename", "with_output")
 
 
-def prepared(batches: Iterator[Any], data: Dataset) -> Iterator[Any]:
+def prepared(batches: Iterator[Any], data: Reading) -> Iterator[Any]:
     """The batches on this rank's device. Accelerate reads one ahead, to know which is the last.
 
     Gradient accumulation and `gather_for_metrics` depend on that.
@@ -44,7 +44,7 @@ class _Once(torch.utils.data.IterableDataset):  # type: ignore[misc,name-defined
         return self._batches
 
 
-def _rows_of_short_batch(data: Dataset) -> int:
+def _rows_of_short_batch(data: Reading) -> int:
     """How many rows of the last global batch are not filler: 0 for all, and -1 if it is unknown."""
     while data._node.kind in _KEEP_BATCHES:
         data = data.children[0]

@@ -23,13 +23,13 @@ from .exchange import merged_over_ranks
 from .jobs import for_job
 
 if TYPE_CHECKING:
-    from ..tree.dataset import Dataset
+    from ..reading.reading import Reading
 
 
 class Epochs:
     """Each pass is the next epoch, unless `set_epoch` or a loaded state says otherwise."""
 
-    def __init__(self, data: Dataset, as_dict: bool) -> None:
+    def __init__(self, data: Reading, as_dict: bool) -> None:
         self.data, self._as_dict, self._settings = data, as_dict, config._current()
         # Trainers resume some checkpoints without a loader's state, so the seed is never random.
         self.start = Position(self._settings.fixed_seed, 0, 0, {})

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
 
+from ..nodes.distribute import distribute
 from ..nodes.ranks import Job
-
-if TYPE_CHECKING:
-    from ..tree.dataset import Dataset
+from ..reading.reading import Reading
 
 
-def for_job(data: Dataset, job: Job | None) -> Dataset:
+def for_job(data: Reading, job: Job | None) -> Reading:
     """The pipeline with each `distribute` called again now, or with one added if it needs that."""
     if job is None or job.world_size == 1:
         return data
@@ -23,7 +21,7 @@ def for_job(data: Dataset, job: Job | None) -> Dataset:
         return data
     _refuse_model_parallelism()
     try:
-        return data.distribute(*job)
+        return Reading(distribute(data, *job, None), [data])
     except ValueError as error:
         raise ValueError(
             f"The job has {job.world_size} ranks, so the loader ends its pipeline with "

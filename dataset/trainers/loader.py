@@ -11,7 +11,7 @@ from . import callers
 from .epochs import Epochs, Pass
 
 if TYPE_CHECKING:
-    from ..tree.dataset import Dataset
+    from ..reading.reading import Reading
 
 
 class Loader(torch.utils.data.DataLoader):  # type: ignore[misc,name-defined]
@@ -32,7 +32,7 @@ class Loader(torch.utils.data.DataLoader):  # type: ignore[misc,name-defined]
         self.sampler.set_epoch = self._epochs.announce
 
     @classmethod
-    def of(cls, data: Dataset, as_dict: bool, adapt: bool) -> Loader:
+    def of(cls, data: Reading, as_dict: bool, adapt: bool) -> Loader:
         return cls(_Batches(Epochs(data, as_dict), adapt))
 
     def __iter__(self) -> Iterator[Any]:

@@ -20,7 +20,7 @@ from ..nodes.planning import plan_of
 from . import callers
 
 if TYPE_CHECKING:
-    from ..tree.dataset import Dataset
+    from ..reading.reading import Reading
 
 # A DataLoader's workers hold copies of the dataset, so what they must agree on is in shared memory:
 # the seed, the epoch, how many states were loaded, which pass of workers resumed the last of them,
@@ -36,7 +36,7 @@ class TorchDataset(torch.utils.data.IterableDataset):  # type: ignore[misc,name-
     reads a stream alone. Either way the rows and their order are those of a single process.
     """
 
-    def __init__(self, data: Dataset, as_dict: bool = False) -> None:
+    def __init__(self, data: Reading, as_dict: bool = False) -> None:
         self._data, self._as_dict, self._settings = data, as_dict, config._current()
         self._output = data._chosen_output() or TorchOutput()
         self._shared = torch.zeros(len(_FIELDS), dtype=torch.int64, device="cpu").share_memory_()

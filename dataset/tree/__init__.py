@@ -1,1 +1,1 @@
-"""The immutable tree that users build, and the ways to read it."""
+"""`Dataset`: the methods that users chain."""

@@ -13,8 +13,8 @@ from ..nodes import combine, functions, order
 from ..nodes.mix import mix as mix_node
 from ..nodes.node import Node
 from ..nodes.split import split
+from ..reading.reading import Reading
 from .batching import Batching
-from .reading import Reading
 
 if TYPE_CHECKING:
     from ..trainers.loader import Loader

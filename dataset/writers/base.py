@@ -14,7 +14,6 @@ from ...schema.column import conform
 from ...schema.errors import SchemaError
 from ...schema.schema import Schema
 from .. import arguments
-from ..sources.files import as_options
 
 
 class Writer(ABC):
@@ -33,7 +32,7 @@ class Writer(ABC):
         self._names = dict.fromkeys(spec.name for spec in self._specs)
         self._offered = 0
         self._closed = False
-        self._draft = Draft(path, as_options(storage_options))
+        self._draft = Draft(path, arguments.storage_options(storage_options))
 
     def write(self, row: Mapping[str, Any] | Sequence[Any]) -> None:
         """Add a row: a dict by column name, or a tuple or list in the schema's order.

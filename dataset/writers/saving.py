@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from ...engine.blocks.block import Block
@@ -14,18 +14,18 @@ from ...engine.delivery.delivery import choose_seed
 from ...engine.files import Draft
 from ...engine.formats.record.inference import typed, with_dims
 from ...engine.formats.record.layout import widened
+from ...engine.formats.record.source import catalog_of, rows_of
 from ...engine.operators.base import UnknownLength
 from ...engine.planning import questions
 from ...engine.planning.plan import Plan
 from ...engine.runtime.context import PassContext
 from ...engine.runtime.runtime import Runtime
+from ...engine.storage.local import LocalFile
 from ...schema.errors import PipelineError, as_pipeline_error
 from ...schema.schema import schema_of
 from .. import arguments, config
 from ..nodes.node import Tree
 from ..nodes.planning import plan_of
-from ..sources.files import as_options
-from ..sources.record import RecordDataset
 from .base import Writer
 from .record import RecordWriter
 from .tfrecord import TFRecordWriter
@@ -51,7 +51,7 @@ def save(
     kind = arguments.choice("file_type", file_type, WRITERS)
     # A name that is taken must be found out before a source with one pass has been touched.
     for name in names:
-        Draft(name, as_options(storage_options)).discard()
+        Draft(name, arguments.storage_options(storage_options)).discard()
     with ExitStack() as stack:
         plan = plan_of(data)
         if plan.root.endless:
@@ -62,7 +62,7 @@ def save(
             # Equal runs of rows cannot be cut until all have been counted.
             spool = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "rows")
             save(data, spool, 1, "record")
-            plan = plan_of(RecordDataset(spool, shuffle=False))
+            plan = Plan(partial(rows_of, "save", catalog_of("save", LocalFile.at(spool))))
             rows = questions.known_length(plan, config._current())
         try:
             blocks = stack.enter_context(first_epoch(plan))

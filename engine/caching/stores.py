@@ -20,11 +20,10 @@ from ..blocks import columns as column_math
 from ..blocks.block import Block, placeholders
 from ..files import Draft
 from ..files.catalog import Catalog
-from ..files.operators import FileSource, IndexedFiles
-from ..files.shard import FileShard
+from ..files.operators import FileSource
 from ..formats.record.builder import Builder
-from ..formats.record.format import RecordFormat
 from ..formats.record.inference import raise_first_fault, typed
+from ..formats.record.source import catalog_of, rows_of
 from ..operators.base import Operator, walk
 from ..operators.sources.arrays import ArraySource
 from ..planning.plan import Plan
@@ -113,9 +112,9 @@ class Disk(Store):
         except FileNotFoundError:
             return None
         if self._catalog is None or self._catalog.files != [file]:
-            self._catalog = Catalog("cache", [file], RecordFormat(), None)
+            self._catalog = catalog_of("cache", file)
         try:
-            return IndexedFiles(name, (), FileShard(self._catalog), self._catalog.format, "")
+            return rows_of(name, self._catalog)
         except CorruptRecordError as damage:
             warnings.warn(f"The cache is damaged, and will be made again: {damage}.", stacklevel=2)
         with suppress(FileNotFoundError):

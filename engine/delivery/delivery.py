@@ -17,7 +17,7 @@ from ..planning.plan import Plan
 from ..runtime.context import Demand, PassContext
 from ..runtime.runtime import Runtime
 from ..runtime.settings import Settings
-from ..runtime.workers.idle import IdlePools
+from ..runtime.workers.processes.idle import IdlePools
 from .state import Position
 
 _NO_ROWS: Iterator[Any] = iter(())

@@ -20,7 +20,7 @@ from .scheduler import Caller, Scheduler
 from .settings import Settings, available_cpus
 from .task import Place, Stage, Workers
 from .workers.base import INLINE, Executor
-from .workers.idle import IdlePools
+from .workers.processes.idle import IdlePools
 from .workers.threads import ThreadExecutor
 
 _KEPT_SKIPS = 1000
@@ -188,7 +188,7 @@ class Runtime:
             from .workers.ray import RayExecutor
 
             return RayExecutor()
-        from .workers.processes import ProcessExecutor
+        from .workers.processes.pool import ProcessExecutor
 
         method = self.settings.start_method
         idle = self._idle_pools.take(workers) if self._idle_pools and method != "fork" else None

@@ -22,7 +22,7 @@ from ....engine.runtime.workers.processes.child import Child, flush_output
 from ....engine.runtime.workers.pump import Pump, wait_while_wanted
 from ....schema import PipelineError
 from ... import arguments
-from ...tree.reading import skip_epochs
+from ...reading.reading import skip_epochs
 from ..arguments import Decorated, Reader, as_bound, check_readers
 
 _STAGE = "multiprocess_reader"

@@ -19,7 +19,7 @@ from ....schema.ragged import Ragged, value_type
 from ... import arguments
 from ...tree.dataset import Dataset
 from ...vision import Decode
-from ..files import StorageOptions, as_options
+from ..files import StorageOptions
 from ..sampling import sampling
 from .folder import then_applying
 from .listing import list_folder
@@ -108,7 +108,7 @@ def _targets(targets: object, task: str) -> list[str]:
 def _one_file(path: object, storage_options: object) -> storage.File:
     if not isinstance(path, str | os.PathLike):
         raise arguments.wrong_type("annotation_file", path, "str or Path")
-    first, *others = storage.find([path], as_options(storage_options))
+    first, *others = storage.find([path], arguments.storage_options(storage_options))
     if others:
         raise ValueError(f"Argument annotation_file names {1 + len(others)} files, and not one.")
     return first

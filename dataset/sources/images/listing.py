@@ -7,7 +7,6 @@ import os
 from ....engine import storage
 from ....engine.storage import urls
 from ... import arguments
-from ..files import as_options
 
 
 def list_folder(dataset_dir: object, storage_options: object) -> tuple[storage.Listing, str]:
@@ -16,4 +15,4 @@ def list_folder(dataset_dir: object, storage_options: object) -> tuple[storage.L
         raise arguments.wrong_type("dataset_dir", dataset_dir, "str or Path")
     name = os.fsdecode(dataset_dir)
     shown = urls.public(name) if urls.is_url(name) else name
-    return storage.walk(name, as_options(storage_options)), shown
+    return storage.walk(name, arguments.storage_options(storage_options)), shown

@@ -3,7 +3,7 @@ import pytest
 from feedline.engine.runtime.block_sizer import BlockSizer
 from feedline.engine.runtime.settings import Settings
 from feedline.engine.runtime.workers.base import INLINE
-from feedline.engine.runtime.workers.processes import ProcessExecutor
+from feedline.engine.runtime.workers.processes.pool import ProcessExecutor
 from feedline.engine.runtime.workers.threads import ThreadExecutor
 
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import feedline.dataset as ds
-from feedline.engine.runtime.workers import idle
+from feedline.engine.runtime.workers.processes import idle
 from tests.leaks import nothing_left
 from tests.processes import eventually, is_gone, output_of
 

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from feedline.engine.runtime.workers.base import Resident
-from feedline.engine.runtime.workers.processes import ProcessExecutor
+from feedline.engine.runtime.workers.processes.pool import ProcessExecutor
 from feedline.schema import PipelineError
 from tests.processes import eventually, first_time, is_gone
 

@@ -6,7 +6,7 @@ import weakref
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .processes import ProcessExecutor
+    from .pool import ProcessExecutor
 
 IDLE_SECONDS = 30.0
 

@@ -22,7 +22,7 @@ from ...engine.outputs import NumpyOutput, Output, TensorOutput
 from ...engine.planning import questions
 from ...engine.planning.explain import describe_plan
 from ...engine.runtime.draws import ambient_key
-from ...engine.runtime.workers.idle import IdlePools
+from ...engine.runtime.workers.processes.idle import IdlePools
 from ...schema.column import is_or_holds_null, spec_of
 from ...schema.errors import PipelineError, SchemaError
 from ...schema.schema import Schema, schema_of

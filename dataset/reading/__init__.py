@@ -1,0 +1,1 @@
+"""The ways to read a tree, and to ask about it."""
