@@ -83,8 +83,13 @@ class MindDataset(FileDataset):
         # Other file sources choose a shard's rows before they shuffle. MindSpore shuffles first.
         is_by_row = mixing in (Mixing.NONE, Mixing.GLOBAL) and (is_sharded or bool(num_samples))
         if sampler is None and not padding and not is_by_row:
-            share = {"num_shards": num_shards, "shard_id": shard_id, "shard_equal_rows": True}
-            read(shuffle=shuffle, num_samples=num_samples, **share)
+            read(
+                shuffle=shuffle,
+                num_samples=num_samples,
+                num_shards=num_shards,
+                shard_id=shard_id,
+                shard_equal_rows=True,
+            )
             return
 
         shuffles = None if shuffle is None else mixing is not Mixing.NONE

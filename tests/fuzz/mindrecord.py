@@ -21,7 +21,8 @@ from feedline.engine.formats.mindrecord.header import read_header
 from feedline.schema.column import mismatch
 from tests.fuzz.damage import edit_tree, edited
 
-SAMPLES = storage.find(["testdata/mindrecord/*.mindrecord*"])
+# The small file is much quicker to read, so it gets most of the rounds.
+SAMPLES = storage.find(["testdata/mindrecord/set*", *["testdata/mindrecord/few*"] * 10])
 
 
 def fuzz(folder, seed, rounds):

@@ -51,7 +51,8 @@ class MindRecordFormat(Format):
         if different := set(header.columns) ^ set(self.stored):
             name = min(spec.name for spec in different)
             raise SchemaError("this file and the first do not agree on this column", column=name)
-        parts, first = [], 0
+        parts: list[Part] = []
+        first = 0
         for group in header.groups:
             raw, blob = (_walk(file, span, group.rows, first) for span in (group.raw, group.blob))
             parts += _cut(Place(header.storage, raw, blob))
