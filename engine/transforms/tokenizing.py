@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,10 +15,9 @@ from ...schema.column import describe
 from ...schema.types import Array
 from ..blocks import columns
 from ..blocks.columns import Column
-from ..operators.batching.scattering import scatter
 
-# Gives the ids of all the texts in a row, and how many each text has.
-Encoder: TypeAlias = Callable[[list[str]], tuple[Array, Sequence[int]]]
+# Gives each text's ids, in contiguous arrays of one type.
+Encoder: TypeAlias = Callable[[list[str]], list[Array]]
 
 # A subclass that has its own version of one of these may do more than its Rust tokenizer does.
 _TRANSFORMERS_STEPS = ("__call__", "encode", "_encode_plus", "_batch_encode_plus")
@@ -48,18 +46,17 @@ def tokenize(
     column: Column, encode: Encoder, before: Array, after: Array, limit: int | None
 ) -> Column:
     """Each text's first `limit` ids, between those of `before` and `after`."""
-    ids, counts = encode(_texts(column))
-    narrow = ids.astype(np.int32, copy=False)
-    if narrow.min(initial=0) < 0:
-        raise ValueError(f"the token id {ids.max()} does not fit int32")
-    lengths = np.array(counts, np.int64)
-    kept = lengths if limit is None else np.minimum(lengths, limit)
-    bounds = offsets.from_lengths(kept + len(before) + len(after))
-    starts = offsets.from_lengths(lengths)[:-1]
-    values = scatter(narrow, starts, kept, bounds[:-1] + len(before), bounds[-1])
-    values[bounds[:-1, None] + np.arange(len(before))] = before
-    values[bounds[1:, None] + np.arange(-len(after), 0)] = after
-    return ragged.trusted(values, bounds)
+    each = [ids[:limit] for ids in encode(_texts(column))]
+    kind = each[0].dtype
+    head, tail = before.astype(kind).tobytes(), after.astype(kind).tobytes()
+    parts: list[Any] = [part for ids in each for part in (head, ids, tail)]
+    # `np.concatenate` would let go of the GIL, and wait for it, once for every text.
+    wide = np.frombuffer(b"".join(parts), kind)
+    values = wide.astype(np.int32)
+    if values.min(initial=0) < 0:
+        raise ValueError(f"the token id {wide.max()} does not fit int32")
+    lengths = [len(before) + len(ids) + len(after) for ids in each]
+    return ragged.trusted(values, offsets.from_lengths(lengths))
 
 
 def _texts(column: Column) -> list[str]:
@@ -88,11 +85,9 @@ def _for_tokenizers_1(tokenizer: Any, limit: int | None) -> Encoder:
     return partial(_by_tokenizers_1, own.compile(), pads_to_longest)
 
 
-def _by_tokenizers_1(
-    tokenizer: Any, pads_to_longest: bool, texts: list[str]
-) -> tuple[Array, list[int]]:
+def _by_tokenizers_1(tokenizer: Any, pads_to_longest: bool, texts: list[str]) -> list[Array]:
     encodings = map(tokenizer.encode, texts) if pads_to_longest else tokenizer.encode_batch(texts)
-    return _joined([np.from_dlpack(encoding.ids_dlpack) for encoding in encodings])
+    return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
 
 
 def _for_tokenizers_0(tokenizer: Any, limit: int | None) -> Encoder:
@@ -105,16 +100,14 @@ def _for_tokenizers_0(tokenizer: Any, limit: int | None) -> Encoder:
     return partial(_by_tokenizers_0, tokenizer, splits_special)
 
 
-def _by_tokenizers_0(
-    tokenizer: Any, splits_special: bool, texts: list[str]
-) -> tuple[Array, list[int]]:
+def _by_tokenizers_0(tokenizer: Any, splits_special: bool, texts: list[str]) -> list[Array]:
     if splits_special and not tokenizer.encode_special_tokens:
         tokenizer.encode_special_tokens = True
     # The fast call works out no offsets into the text.
     encode = getattr(tokenizer, "encode_batch_fast", tokenizer.encode_batch)
     pads_to_longest = tokenizer.padding is not None and tokenizer.padding["length"] is None
     encodings = [encode([text])[0] for text in texts] if pads_to_longest else encode(texts)
-    return _chained([encoding.ids for encoding in encodings])
+    return [_array(encoding.ids) for encoding in encodings]
 
 
 def _for_transformers(tokenizer: Any, limit: int | None) -> Encoder:
@@ -129,26 +122,18 @@ def _for_transformers(tokenizer: Any, limit: int | None) -> Encoder:
     return partial(_by_transformers, own, options)
 
 
-def _by_transformers(
-    tokenizer: Any, options: dict[str, Any], texts: list[str]
-) -> tuple[Array, list[int]]:
+def _by_transformers(tokenizer: Any, options: dict[str, Any], texts: list[str]) -> list[Array]:
     with _transformers_lock:
-        return _chained([tokenizer(text, **options)["input_ids"] for text in texts])
+        return [_array(tokenizer(text, **options)["input_ids"]) for text in texts]
 
 
-def _by_tiktoken(encoding: Any, texts: list[str]) -> tuple[Array, list[int]]:
+def _by_tiktoken(encoding: Any, texts: list[str]) -> list[Array]:
     try:
-        return _joined([encoding.encode_to_numpy(text, disallowed_special=()) for text in texts])
+        return [encoding.encode_to_numpy(text, disallowed_special=()) for text in texts]
     except UnicodeEncodeError:
         # Only the slower call replaces lone surrogates.
-        return _chained(list(map(encoding.encode_ordinary, texts)))
+        return [_array(encoding.encode_ordinary(text)) for text in texts]
 
 
-def _joined(parts: list[Any]) -> tuple[Array, list[int]]:
-    # `np.concatenate` would let go of the GIL, and wait for it, once for every text.
-    return np.frombuffer(b"".join(parts), parts[0].dtype), list(map(len, parts))
-
-
-def _chained(parts: list[list[int]]) -> tuple[Array, list[int]]:
-    lengths = list(map(len, parts))
-    return np.fromiter(chain.from_iterable(parts), np.int64, sum(lengths)), lengths
+def _array(ids: list[int]) -> Array:
+    return np.fromiter(ids, np.int64, len(ids))
