@@ -89,12 +89,30 @@ def gather(blocks: Sequence[Block], positions: Array, batch_rows: int = 0) -> Bl
         name: _column(part, which, rows) if column is None else column[0]
         for name, part, column in zip(names, parts, plain, strict=True)
     }
-    rest = Block.concat([Block({}, len(b), b.faults, b.origin) for b in blocks]).take(positions)
+    rest = _without_columns(blocks).take(positions)
     if not batch_rows:
         return Block(columns, len(positions), rest.faults, rest.origin)
     batches = {name: found for name, found in zip(names, plain, strict=True) if found}
     nbytes = sum(block.nbytes for block in blocks) * len(positions) // int(bounds[-1])
     return _Batched(BatchedColumns(columns, batches, batch_rows), rest, nbytes)
+
+
+def joined_batches(blocks: Sequence[Block]) -> Block:
+    """`Block.concat` of blocks that will each be a batch, and whose arrays nothing else holds."""
+    columns: dict[str, Any] = dict.fromkeys(blocks[0].columns)
+    batches: dict[str, list[Any]] = {}
+    for name in columns:
+        parts = [block.columns[name] for block in blocks]
+        if all(type(part) is np.ndarray and part.flags.carray for part in parts):
+            batches[name] = parts
+        else:
+            columns[name] = column_math.concat(parts)
+    whole = BatchedColumns(columns, batches, len(blocks[0]))
+    return _Batched(whole, _without_columns(blocks), blocks[0].nbytes * len(blocks))
+
+
+def _without_columns(blocks: Sequence[Block]) -> Block:
+    return Block.concat([Block({}, len(block), block.faults, block.origin) for block in blocks])
 
 
 def _column(parts: list[Column], which: Array, rows: Array) -> Column:

@@ -103,6 +103,10 @@ class Format:
         """
         yield self.pick([Pick(file, part, part.first or 0, None)])
 
+    def can_decode_batches(self) -> bool:
+        """Whether `decode` gives each column a new array of a fixed shape, which users may keep."""
+        return False
+
     def decode(self, records: Records) -> Block:
         """One row for each record, in order. A format that reads blocks needs no `decode`."""
         raise NotImplementedError

@@ -67,6 +67,9 @@ class FileSource(Operator):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IndexedFiles(FileSource):
+    # Set by the optimizer, when the rows of each take go straight into batches of this size.
+    batch_rows: int = 0
+
     @cached_property
     def indexed(self) -> bool:
         return True
@@ -80,7 +83,11 @@ class IndexedFiles(FileSource):
         layout = self._layout(context)
         # The `reach` that allowed these positions may have been made in another pass.
         layout.reach(int(positions.max()) + 1, 1)
-        return context.work(self.stages[0], args=(layout.request(positions),), ordinals=positions)
+        # What comes back from another machine may be read-only, and has been copied anyway.
+        size = self.batch_rows * (context.runtime.settings.executor != "ray")
+        return context.work(
+            self.stages[0], args=(layout.request(positions), size), ordinals=positions
+        )
 
     @cached_property
     def _layouts(self) -> dict[Lane | None, dict[Hashable, PassLayout]]:

@@ -11,6 +11,7 @@ import numpy as np
 from ...schema import offsets as offset_math
 from ...schema.types import Array
 from ..blocks.block import Block, Origin
+from ..blocks.gathering import joined_batches
 from ..storage import File, read_spans
 from .errors import with_origin
 from .format import Format, Pick
@@ -18,6 +19,8 @@ from .records import Records
 
 # Blocks are sized by what comes out, which a projection can make far less than what is read.
 _MOST_BYTES_AT_ONCE = 1 << 25
+# Below this, one more call of the decoder costs more than copying the batch.
+_LEAST_BYTES_A_COLUMN = 1 << 14
 
 
 class Spans(NamedTuple):
@@ -52,16 +55,21 @@ class Picks(NamedTuple):
 Request: TypeAlias = Spans | Picks | Records
 
 
-def serve(format: Format, request: Request) -> Block:
+def serve(format: Format, request: Request, batch_rows: int = 0) -> Block:
+    """With `batch_rows`, large batches are decoded apart, so that none is copied on delivery."""
     if isinstance(request, Picks):
         block = with_origin(format.pick(request.picks), _origin(request.picks))
         return block if request.order is None else block.take(request.order)
     if isinstance(request, Records):
+        batch_bytes = len(request.data) * batch_rows // len(request)
+        if batch_bytes >= _LEAST_BYTES_A_COLUMN * len(format.specs) > 0:
+            cuts = [*range(0, len(request), batch_rows), len(request)]
+            return joined_batches([serve(format, request.slice(*cut)) for cut in pairwise(cuts)])
         return with_origin(format.decode(request), request.origin)
-    cuts = [0, len(request.lengths)]
-    if request.lengths.sum() > _MOST_BYTES_AT_ONCE:
-        loads = offset_math.from_lengths(request.lengths)[:-1] // _MOST_BYTES_AT_ONCE
-        cuts[1:1] = (np.flatnonzero(np.diff(loads)) + 1).tolist()
+    if request.lengths.sum() <= _MOST_BYTES_AT_ONCE:
+        return serve(format, request.records(slice(None)), batch_rows)
+    loads = offset_math.from_lengths(request.lengths)[:-1] // _MOST_BYTES_AT_ONCE
+    cuts = [0, *(np.flatnonzero(np.diff(loads)) + 1).tolist(), len(loads)]
     return Block.concat([serve(format, request.records(slice(*cut))) for cut in pairwise(cuts)])
 
 

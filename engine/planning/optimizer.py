@@ -8,6 +8,7 @@ from functools import cache
 from typing import TypeAlias
 
 from ..blocks.block import ORDINALS
+from ..files.operators import IndexedFiles
 from ..operators.base import Operator, walk
 from ..operators.batching.batch import Batch
 from ..operators.batching.distribute import Distribute
@@ -93,13 +94,22 @@ def write_into_batches(operator: Operator, notes: list[str]) -> Operator:
     if isinstance(source, Shuffle) and not source.indexed and operator.size >= _LEAST_GATHERED:
         return replace(operator, inputs=(replace(source, batch_rows=operator.size),))
     if not isinstance(source, Map):
-        return operator
+        rows = _decoding_batches(source, operator.size)
+        return _with_inputs(operator, (_with_inputs(ranks, (rows,)) if ranks else rows,))
     *steps, last = source.steps
     if not last.transform or not (placing := last.transform._for_batches(operator.size)):
         return operator
     notes.append(f"{source.name} writes straight into the arrays of {operator.name}")
     rows = replace(source, steps=(*steps, Step(placing, last.sites)), group_rows=operator.size)
     return replace(operator, inputs=(replace(ranks, inputs=(rows,)) if ranks else rows,))
+
+
+def _decoding_batches(rows: Operator, size: int) -> Operator:
+    if isinstance(rows, Shuffle) and rows.indexed:
+        return _with_inputs(rows, (_decoding_batches(rows.source, size),))
+    if isinstance(rows, IndexedFiles) and rows.format.can_decode_batches():
+        return replace(rows, batch_rows=size)
+    return rows
 
 
 def slice_before_reading(operator: Operator, notes: list[str]) -> Operator:

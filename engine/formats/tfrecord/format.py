@@ -21,7 +21,7 @@ from ...kernels.example import list_features
 from ...storage.local import LocalFile
 from .decoder import Decoder
 from .frames import CHECKSUM_BYTES, HEADER_BYTES, compression_of, local_frames, stream_frames
-from .layout import Kind
+from .layout import Kind, cell_shape
 
 # Frozen, since they decide which schema is inferred.
 _SAMPLE_ROWS = 100
@@ -48,6 +48,12 @@ class TFRecordFormat(SpanFormat):
 
     def decode(self, records: Records) -> Block:
         return self._decoder.decode(records)
+
+    def can_decode_batches(self) -> bool:
+        return all(
+            spec.dtype.kind in "biuf" and not spec.ragged_rank and -1 not in cell_shape(spec)
+            for spec in self.specs
+        )
 
     def resolve(self, file: File) -> Self | None:
         """Without a schema, the columns are the first record's features."""

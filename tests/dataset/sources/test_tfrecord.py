@@ -234,3 +234,18 @@ def test_an_absent_feature_can_be_filled_in_or_kept_as_none(tmp_path):
     assert [y.tolist() for _, y in filled] == [[2], [-1]]
     kept = ds.TFRecordDataset(tmp_path / "*", shuffle=False, nulls="keep")
     assert [y is None for _, y in kept] == [False, True]
+
+
+def test_large_batches_are_decoded_into_arrays_of_their_own(tmp_path):
+    schema = ds.Schema()
+    schema.add_column("x", "float32", [2048])
+    with ds.TFRecordWriter(tmp_path / "a", schema) as writer:
+        for number in range(70):
+            writer.write((np.full(2048, number, np.float32),))
+    data = ds.TFRecordDataset(tmp_path / "a", schema).batch(8).with_output("numpy")
+    with ds.config._changed(block_rows=4):
+        batches = [batch for (batch,) in data]
+    # A copy would own its memory, and a view of a longer block would keep all of that alive.
+    assert all(batch.base.nbytes == batch.nbytes and batch.flags.writeable for batch in batches)
+    assert sorted(np.concatenate(batches)[:, -1]) == list(range(70))
+    ds.testing.check_same_output(data.shuffle(4))
