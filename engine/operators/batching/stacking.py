@@ -218,7 +218,8 @@ def _all_at_once(column: Column, offsets: Array, is_ragged: bool) -> Column | No
 
 def _are_even(offsets: Array, size: int) -> bool:
     # It is asked for every column, and comparing bytes costs a tenth of a ufunc.
-    return offsets.tobytes() == np.arange(0, size * len(offsets), size, offsets.dtype).tobytes()
+    even = np.arange(0, size * len(offsets), size, dtype=offsets.dtype)
+    return bool(offsets.tobytes() == even.tobytes())
 
 
 def _form(cell: Any, is_ragged: bool) -> object:
