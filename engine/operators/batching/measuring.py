@@ -119,7 +119,7 @@ def _call(function: Callable[..., Any], kind: type, block: Block, draws: Draws) 
     failures = call_rows(
         lambda *row: [function(*row)], inputs, Draws(draws.key, draws.ordinals[rows]), results
     )
-    measures = np.zeros(len(block), kind)
+    measures: Array = np.zeros(len(block), kind)
     if results.count:
         measures[rows[survivors(len(rows), failures)]] = np.asarray(cells.collected(results)[0])
     faults = [block.fault(rows[i], error, draws.ordinals[rows[i]]) for i, error in failures.items()]

@@ -96,6 +96,7 @@ class SortedWeightedBatch(WeightedBatch):
         rows = by_weight[offset_math.spans(bounds[turns], sizes)]
         block, offsets = backlog.take(rows), offset_math.from_lengths(sizes)
         backlog.keep(np.arange(len(ordinals)) >= size)
+        assert block.ids is not None
         after = partial(_state_in_window, marks, int(ordinals[0]), block.ids, offsets, done)
         return Groups(block, ordinals[rows], offsets[done:], after)
 
