@@ -15,7 +15,7 @@ from ...schema.types import Array, DType
 from .runtime import current_runtime
 
 _LEAST_BYTES = 2**20
-_MOST_BUFFERS = 16
+_MOST_BUFFERS = 64
 _SHARE_OF_BUDGET = 0.25
 
 
@@ -40,16 +40,17 @@ class _Buffers:
     def take(self, nbytes: int) -> Array:
         with self._lock:
             buffers = self._buffers
-            # The latest is the likeliest to be in the processor's cache still.
-            for index in reversed(range(len(buffers))):
+            for index in range(len(buffers)):
                 if buffers[index].nbytes == nbytes and _references(buffers, index) == self._unused:
                     buffer = buffers.pop(index)
                     break
             else:
                 buffer = np.empty(nbytes, np.uint8)
-            buffers.append(buffer)
-            while len(buffers) > _MOST_BUFFERS or sum(map(len, buffers)) > self._most_bytes:
-                del buffers[0]
+                room = self._most_bytes - nbytes
+                while buffers and (len(buffers) >= _MOST_BUFFERS or sum(map(len, buffers)) > room):
+                    del buffers[0]
+            if nbytes <= self._most_bytes:
+                buffers.append(buffer)
             return buffer
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...schema.ragged import Ragged
 from ...schema.types import Array
 from ..blocks import columns
 from ..blocks.columns import Column
@@ -51,7 +52,7 @@ class Decoding(NamedTuple):
 
     def _clip(self, cell: Any) -> Array:
         if _is_list(cell):
-            frames = self._frames([codecs.file_bytes(cell[row, ...]) for row in range(len(cell))])
+            frames = self._frames(list(map(codecs.file_bytes, columns.views(cell))))
         else:
             file = codecs.file_bytes(cell)
             if not self.all_frames:
@@ -74,7 +75,9 @@ class Decoding(NamedTuple):
 
 
 def _is_list(cell: Any) -> bool:
-    """A list of one is a single image, as TFRecord files give them."""
+    """A list of one byte string is a single image, as TFRecord files give them."""
+    if isinstance(cell, Ragged):
+        return len(cell) > 0
     return isinstance(cell, np.ndarray) and cell.dtype.kind in "OS" and cell.shape[:1] > (1,)
 
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...schema.ragged import Ragged
+from ...schema import objects
 from ...schema.types import Array
 from ..blocks import columns
+from ..blocks.batches import items_of
 from ..blocks.columns import Column
 from . import matrices
 from .effects import Effect
@@ -153,11 +154,14 @@ def _check_counts(role: str, owners: Array, boxes: Boxes, rows: int) -> None:
 
 def _kept_items(column: Column, boxes: Boxes, kept: Array) -> Column:
     cells = list(columns.views(column))
-    for cell in cells:
-        if not isinstance(cell, np.ndarray | Ragged) or not cell.shape:
-            raise TypeError("The role 'per_box' takes an array with an item for each box.")
-    _check_counts("per_box", owners_of(cells), boxes, len(cells))
-    flags = np.split(kept, np.cumsum([len(cell) for cell in cells])[:-1])
-    return columns.from_cells(
-        [columns.take(cell, np.flatnonzero(own)) for cell, own in zip(cells, flags, strict=True)]
-    )
+    lists = [items_of(cell) for cell in cells]
+    if any(columns.length_of(items) == columns.NO_LENGTH for items in lists):
+        raise TypeError("The role 'per_box' takes an array or a list, with an item for each box.")
+    _check_counts("per_box", owners_of(lists), boxes, len(cells))
+    flags = np.split(kept, np.cumsum([len(items) for items in lists])[:-1])
+    results: list[Any] = []
+    for cell, items, own in zip(cells, lists, flags, strict=True):
+        taken = columns.take(items, np.flatnonzero(own))
+        # An object stays one list.
+        results.append(taken if items is cell else objects.cell_of(np.asarray(taken).tolist()))
+    return columns.from_cells(results)

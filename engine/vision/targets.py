@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...schema.types import Array
+from ...schema.ragged import Ragged
+from ...schema.types import Array, Objects
 from ..blocks import columns
 from ..blocks.columns import Column
 from . import matrices
@@ -88,6 +89,9 @@ class Keypoints(NamedTuple):
         return self._replace(points=points)
 
     def cells(self, kept: Array, rows: int) -> list[Array]:
+        if self.points.shape[:2] == (0, 0):
+            # An empty list stays one, and so fits into a batch with any number of keypoints.
+            return [np.empty(0)] * rows
         return _by_row(self.points[kept].astype(np.float32), self.owners[kept], rows)
 
 
@@ -102,11 +106,12 @@ class Masks(NamedTuple):
     @classmethod
     def of(cls, column: Column) -> Masks:
         cells = _checked(column, "masks", "(N, height, width)", lambda shape: len(shape) == 3)
+        cells = [cell if cell.ndim == 3 else np.empty((0, 0, 0), np.uint8) for cell in cells]
         if len({cell.dtype for cell in cells}) > 1:
             raise UnlikeImagesError
         planes = [plane for cell in cells for plane in cell]
         images = Images.whole(Sources.of_pixels(planes)) if planes else None
-        sizes = np.array([cell.shape[1:] or (0, 0) for cell in cells], np.int64)
+        sizes = np.array([cell.shape[1:] for cell in cells], np.int64)
         return cls(owners_of(cells), images, sizes, cells[0].dtype)
 
     def cells(self, kept: Array, rows: int) -> list[Array]:
@@ -127,9 +132,25 @@ def _by_row(values: Array, owners: Array, rows: int) -> list[Array]:
     return np.split(values, np.bincount(owners, minlength=rows).cumsum()[:-1])
 
 
-def _checked(column: Column, role: str, expected: str, fits: Any) -> list[Array]:
+def _dense(cell: Any, role: str, expected: str) -> Any:
+    """Lists of lists, as Parquet and JSON hold them, do not say that their lengths are equal."""
+    if isinstance(cell, Objects):
+        return np.array(cell.tolist())
+    if not isinstance(cell, Ragged):
+        return cell
+    values, lengths = _dense(cell.values, role, expected), cell.lengths
+    if not len(cell):
+        return values.reshape(0)
+    if (lengths != lengths[0]).any():
+        raise ValueError(
+            f"The role {role!r} takes the shape {expected}, not lists of many lengths."
+        )
+    return values.reshape(len(cell), lengths[0], *values.shape[1:])
+
+
+def _checked(column: Column, role: str, expected: str, fits: Callable[..., bool]) -> list[Array]:
     """An empty list has no shape to go by, so it passes for no objects of any role."""
-    cells = list(columns.views(column))
+    cells = [_dense(cell, role, expected) for cell in columns.views(column)]
     for cell in cells:
         if not isinstance(cell, np.ndarray) or cell.dtype.kind not in "biuf":
             found = cell.dtype if isinstance(cell, np.ndarray) else type(cell).__name__

@@ -7,6 +7,7 @@ from PIL import Image, ImageOps
 import feedline.dataset as ds
 from feedline.dataset import transforms, vision
 from feedline.engine.vision import codecs
+from feedline.schema import Ragged
 from tests.dataset.vision.pictures import assert_identical, by_pillow, encoded, mapped, photo
 
 FILE = encoded(photo())
@@ -76,6 +77,8 @@ def test_a_list_of_files_is_a_clip():
     for (found,), expected in zip(rows, (clip, clip[:1]), strict=True):
         assert_identical(found, expected)
     assert vision.RandomCropDecodeResize(8)(files).shape == (2, 8, 8, 3)
+    arrays = Ragged.from_rows(np.frombuffer(file, np.uint8) for file in files)
+    assert_identical(vision.Decode()(arrays), clip)
     assert vision.Decode()(files[:1]).shape == (75, 101, 3)
     with pytest.raises(ds.PipelineError, match=r"shapes \(9, 9, 3\) and \(75, 101, 3\)"):
         vision.Decode()([FILE, encoded(photo(9, 9))])

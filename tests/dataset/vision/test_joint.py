@@ -1,5 +1,6 @@
 """Boxes, masks and keypoints stay on their objects."""
 
+import json
 import warnings
 
 import numpy as np
@@ -135,9 +136,25 @@ def test_vanished_boxes_take_their_items_and_do_not_come_back():
     assert joint(IMAGE, BOXES)[1].shape == (0, 4)
 
 
+@pytest.mark.parametrize("nulls", ["error", "keep"])
+def test_targets_as_json_holds_them(tmp_path, nulls):
+    names = ["boxes", "points", "notes"]
+    full = [BOXES.tolist(), [[[15, 30, 2]], [[155, 9, 2]]], [{"name": "cat"}, {"name": "dog"}]]
+    lines = [json.dumps(dict(zip(names, row, strict=True))) for row in (full, [[], [], []])]
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    data = ds.JsonlDataset(tmp_path / "a.jsonl", shuffle=False, flatten=False, nulls=nulls)
+    data = data.zip(ds.NumpySlicesDataset({"image": [IMAGE] * 2}, shuffle=False))
+    joint = Joint(vision.CenterCrop((100, 120)), ["boxes", "keypoints", "per_box", "image"])
+    data = data.map(joint, [*names, "image"]).batch(2, as_list=names)
+    boxes, points, notes, _ = next(data.create_tuple_iterator(output_numpy=True))
+    assert [each.tolist() for each in boxes] == [[[110, 0, 120, 50]], []]
+    assert [each.tolist() for each in points] == [[[[115, 9, 2]]], []]
+    assert notes == [[{"name": "dog"}], []]
+
+
 def test_an_empty_list_is_no_objects():
     _, *targets = Joint(vision.Resize(10), ROLES[:1] + ROLES[2:])(IMAGE, [], [], [], [])
-    assert [each.shape for each in targets] == [(0, 10, 20), (0, 4), (0, 0, 2), (0,)]
+    assert [each.shape for each in targets] == [(0, 10, 20), (0, 4), (0,), (0,)]
 
 
 def test_keypoints_are_marked_when_they_leave_and_swap_in_a_mirror():

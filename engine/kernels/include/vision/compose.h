@@ -58,6 +58,10 @@ static inline int64_t through_border(int64_t position, int64_t size, int border)
 /* Put the pixels `which` of a row of the window into `line`, one by one. */
 ALWAYS_INLINE void paint_border(Patch patch, int64_t y, const Axis *x, Span which,
                                 const Style *style, int64_t pixel_bytes, uint8_t *line) {
+    if (pixel_bytes == 1 && y < 0) {
+        memset(line + which.begin, *style->fill, length_of(which));
+        return;
+    }
     for (int64_t i = which.begin; i < which.end; i++) {
         int64_t shown = y < 0 ? -1 : through_border(x->offset + i, x->scaled, style->border);
         const uint8_t *pixel = shown < 0 ? style->fill : pixel_at(patch, y, shown, pixel_bytes);
@@ -82,6 +86,15 @@ ALWAYS_INLINE const uint8_t *window_row(Patch patch, int64_t y, const Axis *x, S
         memcpy(line + inside.begin * pixel_bytes, pixels, length_of(inside) * pixel_bytes);
     }
     return line;
+}
+
+static void mirror_bytes(const uint8_t *in, int64_t count, uint8_t *restrict out) {
+    for (uint64_t word; count >= 8; count -= 8, out += 8) {
+        memcpy(&word, in + count - 8, 8);
+        word = __builtin_bswap64(word);
+        memcpy(out, &word, 8);
+    }
+    while (count) *out++ = in[--count];
 }
 
 /* The last four arguments repeat `style`, so that callers can make them constants. */
@@ -129,6 +142,11 @@ ALWAYS_INLINE void compose_as(Patch patch, const Axis *y, const Axis *x, const S
             continue;
         }
 #endif
+        if (!has_table && pixel_bytes == 1) {
+            mirror_bytes(in, width, out);
+            out += width;
+            continue;
+        }
         if (x->flipped) in += (width - 1) * pixel_bytes;
         for (int64_t i = 0; i < width; i++, out += pixel_step)
             for (int64_t channel = 0; channel < channels; channel++) {
@@ -151,6 +169,7 @@ static void compose(Patch patch, const Axis *y, const Axis *x, const Style *styl
         else COMPOSE(channels, 1, 4, 1);
     } else if (value_bytes == 1) {
         if (channels == 3) COMPOSE(3, 1, 1, 0);
+        else if (channels == 1) COMPOSE(1, 1, 1, 0);
         else COMPOSE(channels, 1, 1, 0);
     } else {
         if (value_bytes == 4) COMPOSE(channels, 4, 4, 0);

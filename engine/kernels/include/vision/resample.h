@@ -20,14 +20,17 @@ static int plan_resampling(Resampler *plan, const Axis *y, const Axis *x, Span r
            plan_filter(&plan->x, method, width, x->scaled, columns);
 }
 
-static void resize_nearest(const Resampler *plan, Patch source, int64_t pixel_bytes, uint8_t *out) {
-    const int64_t *columns = plan->x.positions, width = length_of(plan->x.output);
-    for (int64_t y = 0; y < length_of(plan->y.output); y++) {
-        const uint8_t *row = pixel_at(source, plan->y.positions[y], source.left, pixel_bytes);
-        for (int64_t x = 0; x < width; x++, out += pixel_bytes) {
-            const uint8_t *pixel = row + (columns[x] - source.left) * pixel_bytes;
-            pixel_bytes == 3 ? memcpy(out, pixel, 3) : memcpy(out, pixel, pixel_bytes);
-        }
+ALWAYS_INLINE void resize_nearest(const Resampler *plan, Patch source, int64_t pixel_bytes,
+                                  uint8_t *restrict out) {
+    const int64_t *rows = plan->y.positions, *columns = plan->x.positions;
+    int64_t width = length_of(plan->x.output), stride = width * pixel_bytes;
+    for (int64_t y = 0; y < length_of(plan->y.output); y++, out += stride) {
+        const uint8_t *row = pixel_at(source, rows[y], source.left, pixel_bytes);
+        if (y && rows[y] == rows[y - 1]) memcpy(out, out - stride, stride);
+        else
+            for (int64_t x = 0; x < width; x++)
+                memcpy(out + x * pixel_bytes, row + (columns[x] - source.left) * pixel_bytes,
+                       pixel_bytes);
     }
 }
 
@@ -108,7 +111,11 @@ static int resample(Resampler *plan, int64_t channels, int64_t value_bytes, Patc
     uint8_t *out = reserve(&plan->pixels, length_of(plan->y.output) * stride + VECTOR_SLACK);
     if (!out) return 0;
     if (plan->method == NEAREST) {
-        resize_nearest(plan, *patch, channels * value_bytes, out);
+        int64_t pixel_bytes = channels * value_bytes;
+        if (pixel_bytes == 1) resize_nearest(plan, *patch, 1, out);
+        else if (pixel_bytes == 3) resize_nearest(plan, *patch, 3, out);
+        else if (pixel_bytes == 8) resize_nearest(plan, *patch, 8, out);
+        else resize_nearest(plan, *patch, pixel_bytes, out);
     } else if (is_filtered) {
         if (!resize_antialiased(plan, *patch, channels, out, stride)) return 0;
     } else if (plan->method == LINEAR && value_bytes == 1 &&
