@@ -32,7 +32,7 @@ def encoder_of(tokenizer: Any, limit: int | None) -> Encoder | None:
     """
     libraries = {kind.__module__.partition(".")[0] for kind in type(tokenizer).__mro__}
     if "tiktoken" in libraries and hasattr(tokenizer, "encode_to_numpy"):
-        return partial(_by_tiktoken, tokenizer)
+        return _for_tiktoken(tokenizer)
     if "transformers" in libraries and hasattr(tokenizer, "convert_tokens_to_ids"):
         return _for_transformers(tokenizer, limit)
     if "tokenizers" not in libraries:
@@ -127,12 +127,23 @@ def _by_transformers(tokenizer: Any, options: dict[str, Any], texts: list[str]) 
         return [_array(tokenizer(text, **options)["input_ids"]) for text in texts]
 
 
+def _for_tiktoken(encoding: Any) -> Encoder:
+    # In tiktoken 0.9, the faster call turns a special token's name in the text into that token.
+    names = " ".join(encoding.special_tokens_set)
+    is_right = _by_tiktoken(encoding, [names])[0].tolist() == encoding.encode_ordinary(names)
+    return partial(_by_tiktoken if is_right else _by_tiktoken_lists, encoding)
+
+
+def _by_tiktoken_lists(encoding: Any, texts: list[str]) -> list[Array]:
+    return [_array(encoding.encode_ordinary(text)) for text in texts]
+
+
 def _by_tiktoken(encoding: Any, texts: list[str]) -> list[Array]:
     try:
         return [encoding.encode_to_numpy(text, disallowed_special=()) for text in texts]
     except UnicodeEncodeError:
         # Only the slower call replaces lone surrogates.
-        return [_array(encoding.encode_ordinary(text)) for text in texts]
+        return _by_tiktoken_lists(encoding, texts)
 
 
 def _array(ids: list[int]) -> Array:
