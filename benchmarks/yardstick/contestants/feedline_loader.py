@@ -31,7 +31,7 @@ def parquet():
 
 
 def documents():
-    return ds.JsonlDataset(w.files("text", "corpus/*"), columns_list="text", shuffle=False)
+    return ds.JsonlDataset(w.files("text", "corpus/*.gz"), columns_list="text", shuffle=False)
 
 
 def pack_epochs(data):

@@ -8,7 +8,9 @@ from .torch_everyday import text_epochs
 
 
 def text():
-    corpus = load_dataset("json", data_files=w.files("text", "corpus/*"), streaming=True)["train"]
+    corpus = load_dataset("json", data_files=w.files("text", "corpus/*.gz"), streaming=True)[
+        "train"
+    ]
     corpus = corpus.select_columns(["text"]).with_format("arrow")
 
     def texts_of(worker):

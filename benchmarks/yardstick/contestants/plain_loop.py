@@ -39,7 +39,7 @@ def python_map():
 def text():
     """The tokenizer alone: reading and filtering are done before the clock starts."""
     texts = []
-    for path in w.files("text", "corpus/*"):
+    for path in w.files("text", "corpus/*.gz"):
         with gzip.open(path) as lines:
             texts += [text for line in lines if f.is_long(text := json.loads(line)["text"])]
     return lambda: packs(on_threads(f.tokenize, chunks(texts, f.TEXTS_A_CALL)))

@@ -35,7 +35,7 @@ def text_epochs(texts_of):
 
 def text():
     def texts_of(worker):
-        for path in w.files("text", "corpus/*")[worker :: w.WORKERS]:
+        for path in w.files("text", "corpus/*.gz")[worker :: w.WORKERS]:
             lines = gzip.decompress(Path(path).read_bytes()).rstrip(b"\n").split(b"\n")
             yield from chunks((orjson.loads(line)["text"] for line in lines), f.TEXTS_A_CALL)
 

@@ -1,6 +1,7 @@
 """Zephon as its guide builds a pipeline, with its own tokenizing and packing steps.
 
-Its tokenizer is a `transformers` one, which brings `tokenizers` 0.x where the others have 1.x.
+Its tokenizer is a `transformers` one, which brings `tokenizers` 0.x where the others have 1.x. It
+inflates each file once, to a copy beside it, which later epochs reuse.
 """
 
 import functions as f
@@ -25,6 +26,7 @@ def text():
         work = StaticMixtureWorkSource([corpus], MixtureSpec({"corpus": 1.0}), chunk_size=512)
         pipeline = (
             Pipeline(work)
+            .fetch(max_batch=4096)  # Each fetch reads its JSON Lines file from the start.
             .map_transform(lambda row: row if f.is_long(row["text"]) else None)
             .tokenize(tokenizer, field="text", add_attention_mask=False, **ending)
             .pack_flat(*workload.row_shape, algorithm="wrap", emit_positions=False)
