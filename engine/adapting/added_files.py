@@ -6,13 +6,15 @@ A state holds only their number, their total size and one digest, so that it sta
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice
 
 from ..storage import File, digest
+from ..storage.listing import ends_of
 
 _SUMMARY = re.compile(r"(\d+) files of (\d+) bytes with digest (\w+)")
-_MOST_DIGESTS = 2000
+# Each guess hashes the ends of all the files, so many files allow few guesses.
+_MOST_FILES_HASHED = 400_000
 _MOST_SEARCH_STEPS = 200_000
 
 
@@ -24,19 +26,26 @@ def earlier_files(summary: str | None, files: Sequence[File]) -> list[int] | Non
     count, nbytes = len(files) - int(found[1]), sum(sizes) - int(found[2])
     if not 0 < count < len(files):
         return None
-    guesses = chain(_runs(sizes, count, nbytes), _newest(files, count), _any(sizes, count, nbytes))
-    for added in islice(guesses, _MOST_DIGESTS):
-        kept = sorted(set(range(len(files))).difference(added))
-        is_as_large = sum(sizes[number] for number in added) == nbytes
-        if is_as_large and digest([files[number] for number in kept]) == found[3]:
-            return kept
-    return None
+
+    def search(guesses: Iterable[Sequence[int]], ends: list[bytes]) -> list[int] | None:
+        for added in guesses:
+            if sum(sizes[number] for number in added) == nbytes:
+                kept = sorted(set(range(len(files))).difference(added))
+                if digest([files[n] for n in kept], ends and [ends[n] for n in kept]) == found[3]:
+                    return kept
+        return None
+
+    # Added files usually have the last or the first names, or at least neighbouring ones.
+    likely = [range(len(files) - count, len(files)), range(count), *_newest(files, count)]
+    others = chain(_runs(sizes, count, nbytes), _any(sizes, count, nbytes))
+    if kept := search(likely, []):
+        return kept
+    guesses = list(islice(others, _MOST_FILES_HASHED // len(files)))
+    return search(guesses, list(ends_of(files))) if guesses else None
 
 
 def _runs(sizes: list[int], count: int, nbytes: int) -> Iterator[Sequence[int]]:
-    """Added files usually have neighbouring names, and most often the last."""
-    sums = [0, *accumulate(sizes)]
-    starts = [len(sizes) - count, *range(len(sizes) - count)]
+    sums, starts = [0, *accumulate(sizes)], range(1, len(sizes) - count)
     return (range(at, at + count) for at in starts if sums[at + count] - sums[at] == nbytes)
 
 

@@ -193,8 +193,8 @@ class Matcher:
         if pair.kept_files is None:
             raise refusal(
                 f"its {old.kind} read {old.data}, where this reads {new.data}",
-                "Files can be added, but not removed, changed or put in another order"
-                * bool(files),
+                "Files can be added, but not removed, changed or put in another order. If you "
+                "have only added some, give them names that sort last" * bool(files),
             )
         if fixed := sorted({"shards", "num_samples"} & new.arguments.keys()):
             raise refusal(
@@ -250,7 +250,9 @@ def _chain_changes(
 
 
 def _shown(step: Step, name: str) -> Any:
+    """An argument as the user wrote it."""
     value, names = step.arguments[name], step.arguments.get("names")
-    return (
-        dict(zip(names, value, strict=True)) if names and not isinstance(value[0], list) else value
-    )
+    if not names:
+        return value
+    phases = [(start, dict(zip(names, own, strict=True))) for start, own in schedule_of(value)]
+    return phases if len(phases) > 1 else phases[0][1]

@@ -11,7 +11,8 @@ import numpy as np
 from ...schema.types import Array
 from ..blocks import row_ids
 from ..operators import continuation
-from ..operators.base import State, is_plain
+from ..operators.base import State, is_plain, walk
+from ..operators.batching.lanes import Lanes
 from ..runtime.context import Lane
 from .carrier import Carrier
 from .ledger import Ledger
@@ -142,4 +143,7 @@ def _lanes(carrier: Carrier, pair: Pair, cursor: State) -> State:
     # A first round finds how far the lanes have come.
     for name in saved if rows.has_added_files else ():
         carried(name)
-    return {**cursor, "input": {"lanes": {name: carried(name) for name in saved}}}
+    # Carrying a lane may read a window again, so a rank leaves the others' lanes to them.
+    own = next(item for item in walk(pair.operator) if isinstance(item, Lanes)).own
+    lanes = {name: carried(name) for name in map(str, own) if name in saved}
+    return {**cursor, "input": {"lanes": lanes}}

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import os
-from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -93,15 +94,25 @@ def summary(files: Sequence[File]) -> str:
     return f"{len(files)} files of {sum(file.size for file in files)} bytes with digest {mark}"
 
 
-def digest(files: Sequence[File]) -> str:
-    """A hash of the files' sizes and first and last bytes, in order. Paths play no part."""
-    state = hashlib.sha256()
+def digest(files: Sequence[File], ends: Sequence[bytes] = ()) -> str:
+    """A hash of the files' sizes and `ends_of` them, in order. Paths play no part.
+
+    A caller that has read those `ends` can pass them.
+    """
+    state, unused = hashlib.sha256(), iter(ends or ends_of(files))
+    for first in range(0, len(files), _DIGEST_FILES_AT_ONCE):
+        some = files[first : first + _DIGEST_FILES_AT_ONCE]
+        state.update(np.array([file.size for file in some], "<i8").tobytes())
+        state.update(b"".join(islice(unused, len(some))))
+    return state.hexdigest()[:16]
+
+
+def ends_of(files: Sequence[File]) -> Iterator[bytes]:
+    """Each file's first and last bytes."""
     for first in range(0, len(files), _DIGEST_FILES_AT_ONCE):
         some = files[first : first + _DIGEST_FILES_AT_ONCE]
         sizes = np.array([file.size for file in some], "<i8")
         lengths = np.minimum(sizes, _DIGEST_BYTES)
         offsets = np.stack([np.zeros_like(sizes), sizes - lengths], axis=1).ravel()
         ends, _ = read_spans(some, np.arange(len(some)).repeat(2), offsets, lengths.repeat(2))
-        state.update(sizes.tobytes())
-        state.update(ends.data)
-    return state.hexdigest()[:16]
+        yield from map(io.BytesIO(ends.tobytes()).read, (2 * lengths).tolist())

@@ -2,7 +2,8 @@
 
 import json
 import os
-from itertools import islice
+from collections import defaultdict
+from itertools import chain, islice
 
 import numpy as np
 import pytest
@@ -248,3 +249,78 @@ def test_a_plain_load_points_to_adapt():
         rows.load_state_dict(state)
     rows.load_state_dict(state, adapt=True)
     assert values(rows) == [[2, 3, 4], [5, 6, 7], [8]] and rows.state_dict()["version"] == 1
+
+
+def test_a_schedule_is_shown_with_its_names():
+    def data(weights):
+        return ds.mix({"a": corpus(0)}, weights)
+
+    state = run(data({"a": 1}), 3)[1]
+    [change] = run(data([(0, {"a": 1}), (9, {"a": 2})]), 1, state)[2]
+    assert change.endswith("from {'a': 1.0} to [(0, {'a': 1.0}), (9, {'a': 2.0})].")
+
+
+def test_a_rank_reads_only_its_own_lanes_windows_again():
+    seen = set()
+
+    def tokens(x):
+        seen.add(int(x))
+        return np.full(2, x)
+
+    def data(weights, world_size, rank):
+        rows = ds.mix({"a": corpus(0).repeat(), "b": corpus(1000).repeat()}, weights).map(tokens)
+        packs = rows.pack(2, "concat").project("x").shuffle(4)
+        return packs.batch(2).distribute(world_size, rank, lanes=2)
+
+    batches, state, _ = run(data({"a": 1, "b": 1}, 1, 0), 2)
+    changed = [run(data({"a": 1, "b": 2}, 2, rank), 0, state)[1] for rank in range(2)]
+    assert ds.merge_states(changed) == run(data({"a": 1, "b": 2}, 1, 0), 0, state)[1]
+    seen.clear()
+    run(data({"a": 1, "b": 2}, 2, 1), 0, state)
+    assert batches[0][1][0] in seen and batches[0][0][0] not in seen
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_added_files_among_many_of_one_size_must_be_the_newest_or_sort_last(
+    tmp_path, monkeypatch, is_renamed
+):
+    def with_files(numbers):
+        for number in numbers:
+            (tmp_path / str(number)).write_text(f"{number}\n")
+            os.utime(tmp_path / str(number), (number, number))
+        return ds.TextFileDataset(str(tmp_path / "*"))
+
+    monkeypatch.setattr("feedline.engine.adapting.added_files._MOST_FILES_HASHED", 999)
+    state = run(with_files(range(10, 90, 2)), 3)[1]
+    with pytest.raises(ValueError, match="give them names that sort last"):
+        run(with_files([21, 41]), 1, state)
+    for path in (tmp_path / "21", tmp_path / "41"):
+        path.rename(tmp_path / f"new-{path.name}") if is_renamed else os.utime(path)
+    assert run(with_files([]), 1, state)[2] == ["2 files were added to TextFileDataset."]
+
+
+@pytest.mark.parametrize("steps", [4, 5, 9])
+def test_lanes_in_different_passes_read_added_files_once_before_they_are_dealt_anew(
+    tmp_path, steps
+):
+    def batches(sizes):
+        for number, size in enumerate(sizes):
+            (tmp_path / str(number)).write_text("".join(f"{number}-{n}\n" for n in range(size)))
+        rows = ds.TextFileDataset(str(tmp_path / "*"))
+        return rows.repeat().batch(3).distribute(1, 0, lanes=3), sorted(values(rows))
+
+    def read(data, count, state=None):
+        for _ in range(count):
+            [batch], state, _ = run(data, 1, state)
+            for line, cursor in zip(batch, state["cursor"]["input"]["lanes"].values(), strict=True):
+                passes[cursor["pass"]].append(line)
+        return state
+
+    passes, (data, old) = defaultdict(list), batches([5, 4, 4])
+    state = read(data, steps)
+    stop = len(passes)
+    data, everything = batches([5, 4, 4, 3, 2])
+    read(data, 18, state)
+    assert all(len(lines) == len(set(lines)) for lines in passes.values())
+    assert sorted(chain(*map(passes.get, range(stop)))) == sorted(everything + old * (stop - 1))
+    assert sorted(passes[stop]) == everything
