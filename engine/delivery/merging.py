@@ -22,9 +22,8 @@ def merge_states(states: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         raise ValueError("Argument states is empty.")
     positions = list(map(parse, listed))
     first, merged = positions[0], copy.deepcopy(positions[0].cursor)
-    lanes = _lanes_in(merged)
+    joined = list(_lanes_in(merged))
     for number, position in enumerate(positions[1:], 1):
-        own = _lanes_in(position.cursor)
         if list(listed[number]["pipeline"]) != list(listed[0]["pipeline"]):
             raise ValueError(f"State {number} is from another pipeline or other data than state 0.")
         if position.seed != first.seed:
@@ -34,40 +33,51 @@ def merge_states(states: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         if (position.epoch, _outline(position.cursor)) != (first.epoch, _outline(first.cursor)):
             places = (f"step {p.cursor.get('at', 0)} of epoch {p.epoch}" for p in (position, first))
             raise ValueError("State {} is from {}, but state 0 from {}.".format(number, *places))
-        for lane, cursor in own.items():
-            if lanes.setdefault(lane, cursor) != cursor:
-                raise ValueError(f"State {number} and an earlier one disagree about lane {lane}.")
-    count = max(_lane_counts(from_lines(listed[0]["pipeline"])), default=0)
-    if merged and (missing := [lane for lane in range(count) if str(lane) not in lanes]):
-        raise ValueError(
-            f"Lane {missing[0]} is missing, and {len(missing)} of {count} in all. Pass the state "
-            "of every rank."
-        )
-    ordered = {str(lane): lanes.pop(str(lane)) for lane in range(count) if lanes}
-    lanes.update(ordered)
+        for lanes, own in zip(joined, _lanes_in(position.cursor), strict=True):
+            for lane, cursor in own.items():
+                if lanes.setdefault(lane, cursor) != cursor:
+                    problem = f"disagree about lane {lane}"
+                    raise ValueError(f"State {number} and an earlier one {problem}.")
+    counts = set(_lane_counts(from_lines(listed[0]["pipeline"])))
+    for lanes in joined:
+        count = min(counts, key=lambda count: (count < len(lanes), count))
+        if missing := [lane for lane in range(count) if str(lane) not in lanes]:
+            raise ValueError(
+                f"Lane {missing[0]} is missing, and {len(missing)} of {count} in all. Pass the "
+                "state of every rank."
+            )
+        lanes.update({str(lane): lanes.pop(str(lane)) for lane in range(count)})
     return {**listed[0], "pipeline": list(listed[0]["pipeline"]), "cursor": merged}
 
 
-def _lanes_in(cursor: Mapping[str, Any]) -> dict[str, Any]:
-    """The lanes' cursors. Only steps with one input can follow lanes."""
-    while inner := cursor.get("input", cursor.get("from")):
-        cursor = inner
-    lanes = cursor.get("lanes")
-    # A file source has a list under the same key.
-    return lanes if isinstance(lanes, dict) else {}
+def _is_of_lanes(cursor: Any) -> bool:
+    """A file source has a list under that key, and a mix may have a dataset of that name."""
+    lanes = cursor.get("lanes") if isinstance(cursor, dict) else None
+    return isinstance(lanes, dict) and bool(lanes) and all(map(str.isdigit, lanes))
+
+
+def _lanes_in(cursor: Any) -> Iterator[dict[str, Any]]:
+    """The lanes' cursors of each `distribute`, of which a `mix` or `zip` may join several."""
+    if _is_of_lanes(cursor):
+        yield cursor["lanes"]
+    elif isinstance(cursor, dict | list):
+        for key in sorted(cursor) if isinstance(cursor, dict) else range(len(cursor)):
+            yield from _lanes_in(cursor[key])
 
 
 def _outline(cursor: Any) -> Any:
     """A cursor without its lanes."""
-    if not isinstance(cursor, dict):
-        return cursor
-    if isinstance(cursor.get("lanes"), dict):
+    if _is_of_lanes(cursor):
         return None
-    return {key: _outline(value) for key, value in cursor.items()}
+    if isinstance(cursor, dict):
+        return {key: _outline(value) for key, value in cursor.items()}
+    return list(map(_outline, cursor)) if isinstance(cursor, list) else cursor
 
 
-def _lane_counts(step: Step) -> Iterator[int]:
-    while step.inputs:
-        if "lanes" in step.arguments:
+def _lane_counts(end: Step) -> Iterator[int]:
+    waiting, seen = [end], {end}
+    while waiting:
+        if "lanes" in (step := waiting.pop()).arguments:
             yield step.arguments["lanes"]
-        step = step.inputs[0]
+        waiting += [item for item in step.inputs if item not in seen]
+        seen.update(step.inputs)

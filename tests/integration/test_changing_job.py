@@ -121,7 +121,8 @@ def test_the_changes_are_named_and_take_effect(folder, documents):
         assert words in changes
     tokens = Counter()
     for step in STEPS[2]:
-        assert len(rows := global_batch(folder, step, 2)) == AFTER["batch_size"]
+        rows = global_batch(folder, step, 2)
+        assert len(rows) == AFTER["batch_size"]
         for origin, ids in (segment for row in rows for segment in row):
             tokens[corpus_of(origin)] += len(ids)
     shares = {name: 8 * count / tokens.total() for name, count in tokens.items()}
