@@ -25,6 +25,8 @@ from .shard import scan_threads, shuffled
 
 # An open part holds its current run, those read ahead, and the format's own buffers.
 _RUNS_IN_SLOT = 5
+# A lane counts as this many slots, since it also holds a window and blocks for each of its sources.
+_SLOTS_A_LANE = 12
 _LEAST_RUN_BYTES = 1 << 16
 _MOST_RUN_BYTES = 1 << 24
 _LEAST_REMOTE_EARLY = 4
@@ -134,7 +136,9 @@ class Schedule:
         runs = _sized_runs(self._source, stretch, context, self._open, self._width)
         if self._decodes:
             runs = map(partial(_decoded, self._source.format), runs)
-        rows, name = self._turn % ENDLESS, f"{self._source.name} (reading)"
+        # Among many lanes a slot's turn comes seldom, so a whole turn ahead would only lie idle.
+        rows = self._turn % ENDLESS // context.open_lanes
+        name = f"{self._source.name} (reading)"
         ahead = ReadAhead(runs, context, name, rows=rows, threads=threads)
         return Slot(ahead, (group, number, stretch.start))
 
@@ -174,9 +178,10 @@ def _sized_runs(
     # Short first runs bring the first rows soon, and are made before it is known how many slots
     # there will be. A part of known size is left to its format, which may be best read whole.
     most = _MOST_RUN_BYTES if stretch.part.nbytes else _LEAST_RUN_BYTES
+    fewest = max(width, _SLOTS_A_LANE * context.open_lanes if context.lane else 0)
     while True:
         context.ensure_open()
-        share = budget // (_RUNS_IN_SLOT * max(len(slots), width))
+        share = budget // (_RUNS_IN_SLOT * max(len(slots), fewest))
         token = RUN_BYTES.set(min(max(share, _LEAST_RUN_BYTES), most))
         most = min(2 * most, _MOST_RUN_BYTES)
         try:

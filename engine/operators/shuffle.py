@@ -56,7 +56,7 @@ class Shuffle(Reorder):
 
     def shuffled(self, feed: Feed, context: PassContext, at: int) -> Stream:
         """The rows from the position `at` on, where `feed` is at the start of its window."""
-        sizer, budget = context.runtime.sizer(self.name), context.runtime.settings.memory_budget
+        sizer, budget = context.runtime.sizer(self.name), context.budget
         key, window = context.key(self.site), self.window_in(context)
 
         unit = self.batch_rows or 1

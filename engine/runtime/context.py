@@ -69,6 +69,8 @@ class PassContext(NamedTuple):
     fixed_order: int | None = None
     # If this is set, the source below gives only that lane's part of each pass.
     lane: Lane | None = None
+    # How many lanes this rank runs side by side.
+    open_lanes: int = 1
     # Below a `prefetch`, either its thread reads the stream, or it only runs the user code.
     prefetcher: Caller | None = None
     user_thread: Executor | None = None
@@ -85,6 +87,11 @@ class PassContext(NamedTuple):
     def reader(self) -> Caller:
         """The thread that reads the streams of this pass."""
         return self.prefetcher or self.runtime.consumer
+
+    @property
+    def budget(self) -> int:
+        """The memory budget, or one lane's part of it."""
+        return self.runtime.settings.memory_budget // self.open_lanes
 
     @property
     def rows_wanted(self) -> int:

@@ -1,6 +1,7 @@
 """`distribute(lanes=...)` and `merge_states`, as a user meets them."""
 
 import gzip
+import tracemalloc
 from itertools import islice
 
 import numpy as np
@@ -138,3 +139,39 @@ def test_a_missing_lane_or_a_stray_state_is_an_error():
         )
     with pytest.raises(TypeError, match="not a list of states"):
         ds.merge_states(states[0])
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda a, b: a.take(1) + b,
+        lambda a, b: ds.mix([a, b]),
+        lambda a, b: ds.mix({"lanes": a, "input": b}),
+        lambda a, b: ds.zip([a.rename("x", "y"), b]),
+    ],
+)
+def test_states_merge_where_several_pipelines_with_lanes_are_joined(join):
+    def rank(world_size, n):
+        batches = indexed(50).repeat().batch(8)
+        return join(*(batches.distribute(world_size, n, lanes=lanes) for lanes in (2, 4)))()
+
+    unbroken, resumed = rank(1, 0), rank(1, 0)
+    state = ds.merge_states(states_after([rank(2, 0), rank(2, 1)], 5))
+    assert [state] == states_after([unbroken], 5)
+    resumed.load_state_dict(state)
+    assert values(islice(resumed, 4)) == values(islice(unbroken, 4))
+
+
+def test_the_lanes_of_a_rank_share_the_memory_budget(tmp_path):
+    line = "x" * 2000 + "\n"
+    for number in range(32):
+        (tmp_path / f"{number}.gz").write_bytes(gzip.compress(line.encode() * 1500, 1))
+    batches = ds.TextFileDataset(str(tmp_path / "*")).repeat().batch(64)
+    ds.config.set_memory_budget(budget := 48 << 20)
+    tracemalloc.start()
+    try:
+        next(islice(batches.distribute(4, 0, lanes=64)(), 400, None))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < budget

@@ -78,6 +78,7 @@ class Lanes(Operator):
     def stream(self, context: PassContext, state: State) -> Stream:
         saved, run = state.get("input", {}).get("lanes", {}), self._run
         sizer = context.runtime.sizer(self.name)
+        context = context._replace(open_lanes=len(self.own))
         feeds = [
             Feed(self.source, context._replace(lane=Lane(n, self.count)), saved.get(str(n), {}))
             for n in self.own
