@@ -69,6 +69,12 @@ def on_threads(make_batch, rows, size, shuffle=True):
     return epoch
 
 
+def iterator_epochs(batches):
+    """For Feedline and MindSpore, whose iterators start their next epoch by themselves."""
+    iterator = batches.create_tuple_iterator(num_epochs=-1, output_numpy=True)
+    return lambda: iterator
+
+
 def evaluated(path):
     """The recipe that pretrained weights are evaluated with, but for the normalizing."""
     from PIL import Image

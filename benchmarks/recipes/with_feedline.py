@@ -10,13 +10,10 @@ CROP = [vision.RandomCropDecodeResize(c.SIDE), vision.RandomHorizontalFlip()]
 FINISH = [vision.Normalize(c.MEAN, c.STD), vision.HWC2CHW()]
 
 
-def epochs(batches):
-    iterator = batches.create_tuple_iterator(num_epochs=-1, output_numpy=True)
-    return lambda: iterator
-
-
 def classified(folder, steps, shuffle=True):
-    return epochs(ds.ImageFolderDataset(folder, shuffle=shuffle).map(steps, "image").batch(c.BATCH))
+    return c.iterator_epochs(
+        ds.ImageFolderDataset(folder, shuffle=shuffle).map(steps, "image").batch(c.BATCH)
+    )
 
 
 def crop(folder):
@@ -39,4 +36,4 @@ def detection(folder):
     steps = [vision.RandomCropDecodeResize(c.DETECTION_SIDE, c.DETECTION_SCALE), CROP[1], *FINISH]
     names = ["image", "boxes", "category_id"]
     data = data.map(vision.Joint(steps, ["image", "boxes", "per_box"]), names).project(names)
-    return epochs(data.batch(c.DETECTION_BATCH, as_list=names[1:]))
+    return c.iterator_epochs(data.batch(c.DETECTION_BATCH, as_list=names[1:]))

@@ -10,19 +10,16 @@ CROP = [vision.RandomCropDecodeResize(c.SIDE), vision.RandomHorizontalFlip()]
 FINISH = [vision.Normalize(c.MEAN, c.STD), vision.HWC2CHW()]
 
 
-def epochs(batches):
-    iterator = batches.create_tuple_iterator(num_epochs=-1, output_numpy=True)
-    return lambda: iterator
-
-
 def crop(folder):
-    return epochs(ds.ImageFolderDataset(folder).map([*CROP, *FINISH], "image").batch(c.BATCH))
+    return c.iterator_epochs(
+        ds.ImageFolderDataset(folder).map([*CROP, *FINISH], "image").batch(c.BATCH)
+    )
 
 
 def augment(folder):
     colours = [vision.RandomColorAdjust(c.JITTER, c.JITTER, c.JITTER), vision.RandAugment()]
     steps = [*CROP, *colours, *FINISH, vision.RandomErasing(c.ERASED_SHARE)]
-    return epochs(ds.ImageFolderDataset(folder).map(steps, "image").batch(c.BATCH))
+    return c.iterator_epochs(ds.ImageFolderDataset(folder).map(steps, "image").batch(c.BATCH))
 
 
 def detection(folder):
@@ -33,4 +30,4 @@ def detection(folder):
         vision.RandomHorizontalFlipWithBBox(),
     ]
     data = data.map(steps, ["image", "bbox"]).map(FINISH, "image")
-    return epochs(data.padded_batch(c.DETECTION_BATCH, pad_info={"bbox": ([16, 4], 0)}))
+    return c.iterator_epochs(data.padded_batch(c.DETECTION_BATCH, pad_info={"bbox": ([16, 4], 0)}))

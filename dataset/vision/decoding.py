@@ -10,7 +10,7 @@ from ...engine.vision.decoding import MODES, Decoding
 from ...engine.vision.images import Images
 from ...engine.vision.transform import ImageTransform
 from .. import arguments
-from .geometry import RandomResizedCrop
+from .resizing import RandomResizedCrop
 
 
 class Decode(ImageTransform):

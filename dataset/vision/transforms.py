@@ -21,10 +21,7 @@ from .geometry import (
     Pad,
     RandomCrop,
     RandomHorizontalFlip,
-    RandomResizedCrop,
     RandomVerticalFlip,
-    Resize,
-    ScaleJitter,
 )
 from .joint import Joint
 from .levels import (
@@ -41,6 +38,7 @@ from .levels import (
 )
 from .mixing import CutMixBatch, MixUpBatch
 from .policies import AutoAugment, RandAugment, TrivialAugmentWide
+from .resizing import RandomResizedCrop, Resize, ScaleJitter
 from .utils import AutoAugmentPolicy, Border, ImageBatchFormat, Inter
 from .warps import Affine, RandomAffine, RandomRotation, Rotate
 

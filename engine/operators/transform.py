@@ -11,6 +11,7 @@ import numpy as np
 from ...schema.errors import as_pipeline_error, import_extra
 from ..blocks import cells, columns
 from ..blocks.columns import Column
+from ..runtime.control import CONTROL
 from ..runtime.draws import Draws, ambient_key
 
 
@@ -47,6 +48,8 @@ class Transform(ABC):
 
     def __call__(self, *row: Any) -> Any:
         draws = [Draws(ambient_key(), np.zeros(1, np.int64)) for _ in range(self._draw_count)]
+        # A function that calls this must not meet the signals that are meant for its task.
+        task = CONTROL.set(None)
         try:
             inputs = [columns.from_cells([cells.import_cell(value)]) for value in row]
             outputs = [next(cells.give_away(column)) for column in self._apply(inputs, draws)]
@@ -55,6 +58,8 @@ class Transform(ABC):
         except Exception as error:
             failure = as_pipeline_error(error, self._label)
             raise failure from failure.__cause__
+        finally:
+            CONTROL.reset(task)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 

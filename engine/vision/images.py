@@ -7,7 +7,6 @@ were grouped.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -18,20 +17,10 @@ from ...schema import arrays
 from ...schema.types import Array, DType
 from ..blocks import columns
 from ..blocks.columns import Column
-from ..kernels import pixels
-from ..runtime import recycling
-from ..runtime.control import current_control
-from . import codecs
+from . import codecs, rendering
 from .effects import Effect, Kind
+from .rendering import NEAREST
 from .sources import ImageLayout, Sources, checked_numbers
-
-# The numbers by which the pixel kernel knows them.
-NEAREST = 0
-_AXIS_FIELDS = ("start", "length", "scaled", "offset", "size", "flipped")
-BORDERS = ("constant", "edge", "reflect", "symmetric")
-
-# Smaller images cost less to copy out of a block than to place in their batch one by one.
-_LARGE_IMAGE_BYTES = 4096
 
 # These keep the fixed-point coordinates of a warp within 64 bits.
 _LARGEST_WARP = np.array([1e5, 1e5, 1e13])
@@ -174,68 +163,14 @@ class Images(NamedTuple):
         return self._replace(
             sources=self.sources._replace(cells=cells, sizes=sizes),
             effects=tuple(effect.take(rows) for effect in self.effects),
-            **{name: getattr(self, name)[rows] for name in _AXIS_FIELDS},
+            **{name: getattr(self, name)[rows] for name in rendering.AXIS_FIELDS},
         )
 
     def render(self, batch_size: int | None = None) -> Array | list[Array]:
         """New arrays: if all the images have one size, a single one or one for each batch."""
-        outputs = self._allocate(batch_size)
-        self.render_into(outputs)
+        outputs = rendering.allocate(self, batch_size)
+        rendering.render_into(self, outputs)
         return outputs
-
-    def render_into(self, outputs: Array | list[Array]) -> None:
-        cells = self.sources.cells
-        if not self.sources.encoded:
-            self._run_kernel(cells, outputs, are_jpegs=False)
-            return
-        jpegs = []
-        for row, cell in enumerate(cells):
-            if codecs.is_for_kernel(cell):
-                jpegs.append(row)
-            else:
-                decoded = cell if cell.ndim > 1 else codecs.decode(cell)
-                self.take([row])._run_kernel([decoded], [outputs[row]], are_jpegs=False)
-        rest = self if len(jpegs) == len(cells) else self.take(jpegs)
-        with codecs.reporting_damage():
-            rest._run_kernel(rest.sources.cells, [outputs[row] for row in jpegs], are_jpegs=True)
-
-    def _run_kernel(
-        self, cells: Array | list[Array], outputs: Array | list[Array], are_jpegs: bool
-    ) -> None:
-        layout = self.sources.layout
-        axes = np.empty((len(self.size), 2, len(_AXIS_FIELDS)), np.int64)
-        for index, name in enumerate(_AXIS_FIELDS):
-            axes[..., index] = getattr(self, name)
-        pixels.render(
-            cells,
-            self.sources.sizes,
-            axes,
-            outputs,
-            are_jpegs=are_jpegs,
-            frames=math.prod(layout.frames),
-            method=self.method or NEAREST,
-            antialias=self.antialias,
-            border=BORDERS.index(self.border or "constant"),
-            fill=np.zeros(layout.channel_count, layout.dtype) if self.fill is None else self.fill,
-            effects=list(self.effects),
-            table=None if self.table is None else np.ascontiguousarray(self.table.T),
-            stages=np.array(self.stages) if self.stages else None,
-            planar=self.planar,
-        )
-
-    def _allocate(self, batch_size: int | None) -> Array | list[Array]:
-        dtype, frames, channels = self.layout
-        values = int(self.size.prod(axis=1).sum()) * math.prod((*frames, *channels))
-        current_control().check(values * dtype.itemsize)
-        before, after = ((*frames, *channels), ()) if self.planar else (frames, channels)
-        if (self.size != self.size[0]).any():
-            return [np.empty((*before, *size, *after), dtype) for size in self.size.tolist()]
-        rows, shape = len(self.size), (*before, *self.size[0].tolist(), *after)
-        is_large = math.prod(shape) * dtype.itemsize >= _LARGE_IMAGE_BYTES
-        if not (is_large and batch_size and batch_size < rows):
-            return recycling.empty((rows, *shape), dtype)
-        sizes = (min(batch_size, rows - start) for start in range(0, rows, batch_size))
-        return columns.RowsOfBatches([recycling.empty((size, *shape), dtype) for size in sizes])
 
     def _flushed(self) -> Images:
         return Images.of(self.render())

@@ -14,7 +14,8 @@ from ..blocks.batches import items_of
 from ..blocks.columns import Column
 from . import matrices
 from .effects import Effect
-from .images import NEAREST, Images, rendered
+from .images import Images, rendered
+from .rendering import NEAREST
 from .targets import Boxes, Keypoints, Masks, owners_of
 
 ROLES = ("image", "mask", "masks", "boxes", "keypoints", "per_box")

@@ -13,6 +13,7 @@ from ..blocks import columns
 from ..blocks.columns import Column
 from . import matrices
 from .images import Images
+from .rendering import render_into
 from .sources import Sources, UnlikeImagesError
 
 # The corners of a box, as places in (left, top, right, bottom).
@@ -120,7 +121,7 @@ class Masks(NamedTuple):
         stacks = [np.empty(shape, self.dtype) for shape in shapes]
         if self.images is not None and kept.any():
             planes = [plane for stack in stacks for plane in stack]
-            self.images.take(np.flatnonzero(kept).tolist()).render_into(planes)
+            render_into(self.images.take(np.flatnonzero(kept).tolist()), planes)
         return stacks
 
 
