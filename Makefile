@@ -11,7 +11,7 @@ PRINT_DEPENDENCIES := import tomllib; project = tomllib.load(open("pyproject.tom
 # Free-threaded Python would otherwise hide the warnings of worker threads from `pytest.warns`.
 export PYTHON_CONTEXT_AWARE_WARNINGS := 0
 
-.PHONY: demo test test-all $(addprefix test-,$(APART)) lint properties fuzz stress clean
+.PHONY: demo test test-all $(addprefix test-,$(APART)) lint api properties fuzz stress clean
 
 demo: $(VENV)/has-feedline
 	@$(BIN)/python examples/digits.py
@@ -30,6 +30,10 @@ lint: $(VENV)/has-tests build/typing/feedline
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p feedline.schema -p feedline.engine -p feedline.dataset
+
+# The API reference in docs/api, from the docstrings.
+api: $(VENV)/has-tests
+	$(BIN)/python -m docs.api.generate
 
 # The engine against the reference interpreter, on 20,000 random pipelines.
 properties: $(VENV)/has-tests

@@ -1,4 +1,7 @@
-"""The handle that users iterate over, and the weak registry of all such handles."""
+"""The handle that users iterate over, and the weak registry of all such handles.
+
+`ITERATORS_LIST` has a weak reference to each iterator, as MindSpore's scripts expect.
+"""
 
 from __future__ import annotations
 

@@ -32,6 +32,10 @@ def _has_column_order(rest: tuple[Any, ...]) -> bool:
 class Dataset(Reading, Batching):
     """An immutable description of a pipeline. Start from a source; each method gives a new one.
 
+    Each `for` loop over a dataset is its next epoch, as tuples of cells, and `data()` gives that
+    epoch as NumPy arrays. `len(data)` works where no user code decides it, `data[i]` reads a row of
+    an indexed dataset, and `a + b` is `a.concat(b)`.
+
     A bad argument raises at the call. Unknown columns and bad data raise `PipelineError` on
     iteration, after the rows that precede them.
     """
@@ -201,7 +205,12 @@ class Dataset(Reading, Batching):
         kind: Literal["tensor", "numpy", "torch", "jax", "mindspore", "paddle"],
         device: object = None,
     ) -> Dataset:
-        """Choose what iterators yield, here and after later steps. `output_numpy=True` wins."""
+        """Choose what iterators yield, here and after later steps. `output_numpy=True` wins.
+
+        `kind` is `"tensor"` (the default, Feedline's `Tensor`), `"numpy"`, `"torch"`, `"jax"`,
+        `"mindspore"` or `"paddle"`. `device` says where PyTorch, JAX or Paddle puts them, and may
+        be a JAX sharding. Functions in the pipeline still get NumPy arrays.
+        """
         return self._then(column_nodes.with_output(kind, device))
 
     def apply(self, apply_func: Callable[[Dataset], Dataset]) -> Dataset:
@@ -220,7 +229,10 @@ class Dataset(Reading, Batching):
         *,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
-        """Write one epoch to a new file, or to `num_files` files with the suffixes 0, 1, ...."""
+        """Write one epoch to a new file, or to `num_files` files with the suffixes 0, 1 and so on.
+
+        `file_type` is `"record"`, for `RecordDataset`, or `"tfrecord"`, for `TFRecordDataset`.
+        """
         from ..writers.saving import save
 
         save(self, file_name, num_files, file_type, storage_options=storage_options)
@@ -237,6 +249,9 @@ class Dataset(Reading, Batching):
         Each pass is the next epoch, and each rank of a job gets its slice of every batch. It has
         `state_dict`, `load_state_dict`, `set_epoch` and, where that is known, `len`. With `adapt`,
         the states that a trainer loads are adapted, as by `load_state_dict(state, adapt=True)`.
+
+        `loader.attach(trainer)` makes it the training data of a Hugging Face `Trainer`, which needs
+        `as_dict=True`.
         """
         from ..trainers.loader import Loader
 

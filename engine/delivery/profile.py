@@ -35,12 +35,12 @@ class StageProfile(NamedTuple):
 class Profile:
     """A snapshot of an iterator's counters, which prints as a table.
 
-    Attributes:
-        stages: A `StageProfile` for each stage, inputs first.
-        pipeline_seconds: The time that the consumer spent waiting for the pipeline.
-        consumer_seconds: The time that it spent in between.
-        bottleneck: A stage's name, "consumer", or None if no row has been read.
-        summary: One sentence that names the bottleneck and says what to try.
+    - `stages` has a named tuple for each stage, inputs first, with its `name`, `executor`,
+      `workers`, `rows`, `own_seconds` and `waiting_seconds`.
+    - `pipeline_seconds` is the time that the consumer spent waiting for the pipeline.
+    - `consumer_seconds` is the time that it spent in between.
+    - `bottleneck` is a stage's name, "consumer", or None if no row has been read.
+    - `summary` is one sentence that names the bottleneck and says what to try.
     """
 
     def __init__(self, meter: Meter) -> None:
