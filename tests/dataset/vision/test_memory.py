@@ -1,4 +1,4 @@
-"""The memory of a batch is used again, but only once nothing refers to it."""
+"""The memory of images: what is used again, and what counts against the budget."""
 
 import weakref
 
@@ -27,3 +27,12 @@ def test_dropped_batches_give_their_memory_to_later_ones():
     # An object that is still alive has only one plain weak reference.
     assert len(set(map(id, owners))) < 30
     assert not any(owner() is not None for owner in owners)
+
+
+def test_a_function_may_call_a_transform_on_rows_that_suddenly_grow():
+    def enlarged(side):
+        return vision.Resize(int(side))(np.zeros((2, 2), np.uint8)).size
+
+    data = ds.NumpySlicesDataset({"side": [2] * 5 + [1000] * 3}, shuffle=False).map(enlarged)
+    with ds.config._changed(memory_budget=2**14):
+        assert [int(size) for (size,) in data] == [4] * 5 + [10**6] * 3
