@@ -128,9 +128,8 @@ class FileDataset(Dataset):
         if isinstance(dataset_files, Listed):
             files = dataset_files.files
         else:
-            files = storage.find(
-                as_patterns(dataset_files), arguments.storage_options(storage_options)
-            )
+            options = arguments.storage_options(storage_options)
+            files = storage.find(as_patterns(dataset_files), options, markers=True)
         catalog = Catalog(kind, files, format, names, _as_folder(index_dir))
         shard = FileShard(catalog, None, count, number, equal_rows, limit or ENDLESS, not asked)
         lower = FileLowering(shard, mixing, origin)

@@ -2,7 +2,7 @@
 
 from .draft import Draft
 from .file import File, Options, read_spans
-from .listing import UNKNOWN_DIGEST, Listing, current, digest, find, summary, walk
+from .listing import UNKNOWN_DIGEST, Listing, current, digest, find, is_marker, summary, walk
 
 __all__ = [
     "UNKNOWN_DIGEST",
@@ -13,6 +13,7 @@ __all__ = [
     "current",
     "digest",
     "find",
+    "is_marker",
     "read_spans",
     "summary",
     "walk",

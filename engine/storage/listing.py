@@ -34,15 +34,22 @@ def find(
     patterns: Iterable[str | os.PathLike[str]],
     options: Options = None,
     in_folder: Callable[[Listing], list[File]] | None = None,
+    *,
+    markers: bool = False,
 ) -> list[File]:
     """The files that paths, URLs and globs name, sorted. Each pattern must match a file.
 
-    A folder is refused, unless `in_folder` chooses among its files.
+    A folder is refused, unless `in_folder` chooses among its files. With `markers`, the empty files
+    that a job left beside its data are listed too. They have no rows, but seeded orders and saved
+    states count them among a source's files.
     """
 
     def matches(pattern: str) -> list[File] | None:
         found = remote.matches(pattern, options) if urls.is_url(pattern) else local.matches(pattern)
-        return found and [file for file in found if not is_leftover(file.name, pattern)]
+        data = found and [file for file in found if not is_leftover(file.name, pattern)]
+        if not (found and data and markers):
+            return data
+        return data + [file for file in found if not file.size and is_leftover(file.name, pattern)]
 
     def required(pattern: str) -> list[File]:
         shown = urls.public(pattern) if urls.is_url(pattern) else pattern
@@ -65,6 +72,11 @@ def find(
     threads = REQUESTS_AT_ONCE if any(map(urls.is_url, names)) else 1
     files = [file for found in for_each(required, names, threads) for file in found]
     return sorted(files, key=lambda file: file.name)
+
+
+def is_marker(file: File) -> bool:
+    """Whether it is an empty file such as `_SUCCESS`, and so not a shard that lost its bytes."""
+    return not file.size and is_leftover(file.name)
 
 
 def walk(folder: str | os.PathLike[str], options: Options = None) -> Listing:

@@ -25,7 +25,7 @@ def expanded(pattern: str) -> list[str]:
     return patterns
 
 
-def is_leftover(name: str, pattern: str) -> bool:
+def is_leftover(name: str, pattern: str = "") -> bool:
     """Whether a wildcard led to what a job left beside its data. Spelling it out still finds it."""
     return any(part not in pattern.split("/") for part in _LEFTOVER.findall(name))
 

@@ -14,6 +14,7 @@ from ....schema.types import Array, DType
 from ...blocks.block import Block
 from ...files import File, Format, Part
 from ...files.records import origin_of
+from ...storage import is_marker
 from ..arrow import cells
 from ..arrow.fields import inferred, numpy_type
 from ..arrow.nested import as_arrow, pa, take
@@ -41,6 +42,8 @@ class ParquetFormat(Format):
 
     def resolve(self, file: File) -> Self | None:
         """Without a schema, the columns are the first file's, and then the partition keys."""
+        if is_marker(file):
+            return None
         footer, columns = self._footer(file), self.columns
         if columns is None:
             columns = inferred(footer.fields, self.options.flatten)
@@ -59,7 +62,7 @@ class ParquetFormat(Format):
         """The files whose partitions the filter may keep or, to give the columns, the first."""
         if self.filter is None or not self.keys:
             return list(files)
-        footer = None
+        files, footer = [file for file in files if not is_marker(file)] or files, None
         if (filter := self.filter.on_partitions(self._schema(None))) is None:
             footer = self._footer(files[0])
             filter = self.filter.bound(self._schema(footer))
@@ -68,6 +71,8 @@ class ParquetFormat(Format):
         return [file for file in files if file.name.rpartition("/")[0] in kept] or [files[0]]
 
     def parts(self, file: File) -> Sequence[Part]:
+        if is_marker(file):
+            return []
         footer = self._footer(file)
         parts, first = [], 0
         for number in range(footer.metadata.num_row_groups):

@@ -37,7 +37,7 @@ def table_files(paths: Sequence[str], options: storage.Options) -> tuple[list[Fi
         below.update({file.name: path for path, file in files.items()})
         return list(files.values())
 
-    files = storage.find(paths, options, in_folder)
+    files = storage.find(paths, options, in_folder, markers=True)
     keys = (key for file in files for key in values_in(below.get(file.name, "")))
     return files, list(dict.fromkeys(keys))
 
