@@ -163,14 +163,14 @@ def test_states_merge_where_several_pipelines_with_lanes_are_joined(join):
 
 
 def test_the_lanes_of_a_rank_share_the_memory_budget(tmp_path):
-    line = "x" * 2000 + "\n"
-    for number in range(32):
-        (tmp_path / f"{number}.gz").write_bytes(gzip.compress(line.encode() * 1500, 1))
+    content = gzip.compress((b"x" * 8000 + b"\n") * 800, 1)
+    for number in range(64):
+        (tmp_path / f"{number}.gz").write_bytes(content)
     batches = ds.TextFileDataset(str(tmp_path / "*")).repeat().batch(64)
-    ds.config.set_memory_budget(budget := 48 << 20)
+    ds.config.set_memory_budget(budget := 44 << 20)
     tracemalloc.start()
     try:
-        next(islice(batches.distribute(4, 0, lanes=64)(), 400, None))
+        next(batches.distribute(8, 0, lanes=64)())
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
