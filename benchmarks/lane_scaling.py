@@ -3,7 +3,7 @@
 The last rank of each world runs alone, in a fresh process. Its ideal share is what one process
 without lanes pays for a step, divided by the world size. Times are CPU times of all threads.
 
-It takes about a minute with `tokenizers` 1.x, and many times as long with 0.x.
+It takes under two minutes with `tokenizers` 1.x, and many times as long with 0.x.
 """
 
 import gzip

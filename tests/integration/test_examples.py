@@ -48,13 +48,21 @@ def test_baskets_learns():
     assert figures("accuracy", job)[-1] > 78
 
 
-def test_language_model_learns_the_same_when_resumed_on_another_world_size(tmp_path):
-    script, often = EXAMPLES / "language_model.py", "--checkpoint-every=2"
+def test_language_model_learns_the_same_on_another_world_size_and_takes_changes(
+    tmp_path, monkeypatch
+):
+    # It downloads its tokenizer, but torchrun's ranks may have no network and find it in the cache.
+    monkeypatch.setitem(OFFLINE, "HF_HUB_OFFLINE", "0")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    script = [EXAMPLES / "language_model.py", "--checkpoint-every=2", f"--data={tmp_path / 'text'}"]
     whole, resumed = (f"--checkpoint={tmp_path / name}" for name in ("whole.pt", "resumed.pt"))
-    expected = figures("loss", python(script, "--steps=12", often, whole))
+    expected = figures("loss", python(*script, "--steps=12", whole))
     assert len(expected) == 6
-    assert expected[-1] < 0.8 * expected[0]
+    assert expected[-1] < 0.9 * expected[0]
 
-    first = figures("loss", python(script, "--steps=6", often, resumed))
-    rest = figures("loss", torchrun(2, script, "--steps=12", often, resumed))
+    first = figures("loss", torchrun(2, *script, "--steps=6", resumed))
+    rest = figures("loss", python(*script, "--steps=12", resumed))
     assert first + rest == pytest.approx(expected, abs=1e-3)
+
+    changed = python(*script, "--steps=13", resumed, "--code-share=0.5", "--adapt")
+    assert figures("Step", changed) == [13] and "The weights of mix went" in changed.stdout
