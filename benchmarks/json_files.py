@@ -1,7 +1,8 @@
 """Compressed JSON Lines and nested chats beside Hugging Face `datasets` in streaming mode.
 
 Both sides hand every row to the loop with its text as `str`, and its messages as a list of dicts.
-The peer runs both row by row and in batches, and Feedline likewise.
+The peer runs both row by row and in batches, and Feedline likewise. A `string` column reaches the
+loop by way of NumPy text, so the pages are also read as an `object` column, which gives `str`.
 """
 
 import json
@@ -13,6 +14,11 @@ from pathlib import Path
 import harness
 
 FILES, ROWS_IN_FILE, BATCH = 4, 10_000, 256
+CASES = [
+    ("pages", "pages", "text", False),
+    ("object pages", "pages", "text", True),
+    ("chats", "chats", "messages", False),
+]
 
 
 def write_files(folder):
@@ -54,13 +60,19 @@ def counted(rows, column, batched):
     return count
 
 
-def feedline(files, column, batched):
+def feedline(files, column, batched, as_object=False):
     import feedline.dataset as ds
 
+    schema = None
+    if as_object:
+        schema = ds.Schema()
+        schema.add_column("id", "int64", [])
+        schema.add_column(column, "object")
+
     def one_pass():
-        data = ds.JsonlDataset(files, columns_list=["id", column], shuffle=False, flatten=False)
+        data = ds.JsonlDataset(files, schema, ["id", column], shuffle=False, flatten=False)
         rows = (data.batch(BATCH) if batched else data).create_dict_iterator(1, output_numpy=True)
-        if column == "text":
+        if column == "text" and not as_object:
             rows = ({column: row[column].tolist()} for row in rows)
         return counted(rows, column, batched)
 
@@ -79,15 +91,15 @@ def hugging_face(files, column, batched):
 
 def run():
     folder = harness.data_folder("json_files", write_files)
-    for name, column in ("pages", "text"), ("chats", "messages"):
+    for title, name, column, as_object in CASES:
         files = sorted(map(str, Path(folder).glob(f"{name}-*")))
         for batched in False, True:
             case = files, column, batched
             contestants = {
-                "Feedline": partial(harness.call, feedline, *case),
+                "Feedline": partial(harness.call, feedline, *case, as_object),
                 "datasets": partial(harness.call, hugging_face, *case, environment="tables"),
             }
-            harness.compare(f"{name}, {'in batches' if batched else 'row by row'}", contestants)
+            harness.compare(f"{title}, {'in batches' if batched else 'row by row'}", contestants)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def parse(
     """A mask of the records that plainly fit the columns, and what those give each column.
 
     That is its flat values, where the lists of each level end, and which values stand for nulls.
-    Strings come as a list, and an object column as JSON values with commas between them.
+    Strings and the values of an object column come as a list.
     `formats/text/json_columns.py` describes `plans` and `fields`.
     """
 

@@ -5,15 +5,22 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
+cimport cython
 cimport numpy as cnp
+
+
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void *container)
 
 
 cdef extern from "include/json/rows.h" nogil:
     enum:
         STORE_INTEGERS, STORE_FLOATS, STORE_BOOLS, STORE_STRINGS, STORE_JSON
         MOST_LEVELS
+        TAPE_NULL, TAPE_TRUE, TAPE_FALSE, TAPE_INTEGER, TAPE_FLOAT, TAPE_STRING, TAPE_DIGITS
+        TAPE_LIST, TAPE_OBJECT, TAPE_END
 
     ctypedef int Storage
 
@@ -63,6 +70,10 @@ cnp.import_array()
 integer_lists_setup()
 
 DEEPEST_CELL = MOST_LEVELS
+
+cdef enum:
+    RECENT_STRINGS = 256
+    LONGEST_SHARED = 24
 
 
 def parse(cnp.ndarray data, cnp.ndarray starts, cnp.ndarray lengths, plans, fields,
@@ -195,13 +206,83 @@ cdef int set_up(Column *column, plan) except -1:
 
 cdef tuple collected(Column *column, cnp.dtype kind):
     if column.storage == STORE_JSON:
-        values = (<char *>column.values.data)[: column.values.size - 1] if column.count else b""
+        values = TapeReader().values(column.values.data, column.count)
     elif column.storage == STORE_STRINGS:
         values = strings(column, kind.kind == b"U")
     else:
         values = copied(&column.values, kind.type_num)
     ends = [copied(&column.ends[level], cnp.NPY_INT64) for level in range(column.depth)]
     return values, ends, copied(&column.nulls, cnp.NPY_INT64)
+
+
+@cython.final
+cdef class TapeReader:
+    """Makes the objects of a tape. Short strings recur, as keys above all, and so are shared."""
+
+    cdef const uint8_t *at
+    cdef list recent
+    # Where each recent string lies on the tape, from its length on.
+    cdef const uint8_t *places[RECENT_STRINGS]
+
+    cdef list values(self, const uint8_t *tape, int64_t count):
+        self.at, self.recent = tape, [None] * RECENT_STRINGS
+        return [self.value() for _ in range(count)]
+
+    cdef value(self):
+        cdef uint8_t tag = self.at[0]
+        cdef int64_t whole
+        cdef double real
+        self.at += 1
+        if tag == TAPE_STRING:
+            return self.string()
+        if tag == TAPE_OBJECT or tag == TAPE_LIST:
+            return self.object() if tag == TAPE_OBJECT else self.items()
+        if tag == TAPE_INTEGER:
+            self.take_word(&whole)
+            return whole
+        if tag == TAPE_FLOAT:
+            self.take_word(&real)
+            return real
+        if tag == TAPE_DIGITS:
+            return int(self.string())
+        return None if tag == TAPE_NULL else tag == TAPE_TRUE
+
+    cdef list items(self):
+        cdef list found = []
+        while self.at[0] != TAPE_END:
+            found.append(self.value())
+        self.at += 1
+        # Users get copies, so it is never part of a cycle, and the collector can pass it over.
+        PyObject_GC_UnTrack(<void *>found)
+        return found
+
+    cdef dict object(self):
+        cdef dict found = {}
+        while self.at[0] != TAPE_END:
+            key = self.value()
+            found[key] = self.value()
+        self.at += 1
+        return found
+
+    cdef string(self):
+        cdef const uint8_t *place = self.at
+        cdef int64_t size, i
+        self.take_word(&size)
+        cdef const char *content = <const char *>self.at
+        self.at += size
+        if size > LONGEST_SHARED:
+            return PyUnicode_DecodeUTF8(content, size, NULL)
+        cdef size_t slot = 0
+        for i in range(size):
+            slot = (31 * slot + <uint8_t>content[i]) % RECENT_STRINGS
+        cdef const uint8_t *known = self.places[slot]
+        if not known or memcmp(known, place, 8) or memcmp(known + 8, content, size):
+            self.places[slot], self.recent[slot] = place, PyUnicode_DecodeUTF8(content, size, NULL)
+        return self.recent[slot]
+
+    cdef inline void take_word(self, void *word) noexcept:
+        memcpy(word, self.at, 8)
+        self.at += 8
 
 
 cdef list strings(Column *column, bint as_text):

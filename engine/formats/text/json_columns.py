@@ -6,7 +6,6 @@ and `json_rows` then decides about it. Where both take a row, they give the same
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -28,7 +27,7 @@ _MOST_NAME_PARTS = 16
 
 
 class _Plan(NamedTuple):
-    """How the kernel stores a column. With the type object, it keeps each value's JSON."""
+    """How the kernel stores a column. With the type object, it makes plain values of any kind."""
 
     dtype: DType
     # The length of the lists at each level of a cell, or -1 for any.
@@ -67,9 +66,9 @@ def parse(reader: RowReader, records: Records) -> tuple[Block, Array]:
         if plan.dtype != dtype.object_:
             built[spec.name] = _typed_column(spec, values, ends, nulls, plan.sizes)
         elif spec.dtype == dtype.object_ and spec.default is None:
-            built[spec.name] = objects.array_of(json.loads(b"[%b]" % values))
+            built[spec.name] = objects.array_of(values)
         else:
-            built[spec.name], misfits = fit_column(json.loads(b"[%b]" % values), spec)
+            built[spec.name], misfits = fit_column(values, spec)
             places[parsed[list(misfits)]] = -1
     return Block(built, len(parsed)), places
 

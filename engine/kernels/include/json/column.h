@@ -8,10 +8,11 @@
 #include "integer_lists.h"
 #include "numbers.h"
 #include "strings.h"
+#include "tape.h"
 
 enum { MOST_LEVELS = 8 };
 
-/* STORE_JSON keeps a value of any kind as it is spelled, followed by a comma. */
+/* STORE_JSON keeps a value of any kind on a tape. */
 typedef enum { STORE_INTEGERS, STORE_FLOATS, STORE_BOOLS, STORE_STRINGS, STORE_JSON } Storage;
 
 typedef struct {
@@ -70,7 +71,7 @@ static inline bool add_bits(Column *column, uint64_t bits) {
 static bool add_null(Column *column, int level) {
     if (!column->takes_nulls || level != column->depth) return false;
     if (!add_int64(&column->nulls, column->count)) return false;
-    if (column->storage == STORE_JSON) buffer_append(&column->values, "null,", 5);
+    if (column->storage == STORE_JSON) add_tag(&column->values, TAPE_NULL);
     return has_bytes(column) ? close_string(column) : add_bits(column, 0);
 }
 

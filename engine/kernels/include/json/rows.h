@@ -83,11 +83,7 @@ static bool read_cell(Cursor *text, Parser *parser, Column *column, int level, i
     if (column->scope == scope) return false;
     column->scope = scope;
     if (column->storage != STORE_JSON) return read_values(text, column, level);
-    const uint8_t *start = text->at;
-    if (!skip_value(text, parser, 0)) return false;
-    buffer_append(&column->values, start, text->at - start);
-    buffer_append(&column->values, ",", 1);
-    return close_string(column);
+    return tape_value(text, &column->values, DEEPEST_SKIPPED) && close_string(column);
 }
 
 static bool read_scope(Cursor *text, Parser *parser, Field *field, int level);
