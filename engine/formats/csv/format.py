@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ....schema import offsets
-from ....schema.errors import SchemaError
+from ....schema.errors import CorruptRecordError, SchemaError
 from ....schema.types import Array, DType
 from ...blocks.block import Block
 from ...files import File, Frames, Records
@@ -21,6 +23,7 @@ from .footer import FOOTER_HINT, refusing_total, without_last
 from .header import TITLE_HINT, names_in, respelled
 from .quotes import noticing_stray_quotes
 from .readings import USUAL_DELIMITERS, resolved
+from .reordering import reordered
 
 _COMPARED_AT_ONCE = 8
 _QUOTE_PROBLEMS = {
@@ -66,12 +69,32 @@ class CsvFormat(LineFormat):
     def resolve(self, file: File) -> CsvFormat | None:
         return resolved(self, file)
 
+    def seekable(self, file: File) -> bool:
+        """Records whose fields must be reordered are not those that an offset leads to."""
+        if not super().seekable(file):
+            return False
+        usual = self.delimiter.join(self.fields or ()).encode()
+        if not self.has_header or file.read(0, min(file.size, len(usual))) == usual:
+            return True
+        # A bad header raises again when its file is read.
+        with suppress(SchemaError, CorruptRecordError):
+            first = next(self.filled_frames(file), None)
+            return first is None or self._names(first) == self.fields
+        return True
+
     def frames(self, file: File) -> Iterator[Frames]:
-        body = self._body(file) if self.has_header else self.filled_frames(file)
-        body = noticing_stray_quotes(body, self, file.name)
+        found = self.filled_frames(file)
+        if (first := next(found, None)) is None:
+            return
+        names = self._names(first) if self.has_header else self.fields
+        found = self._body(first, found) if self.has_header else chain([first], found)
+        found = noticing_stray_quotes(found, self, file.name)
         if self.skip_footer is None:
-            return refusing_total(body, self.delimiter)
-        return without_last(body, self.skip_footer)
+            found = refusing_total(found, self.delimiter)
+        else:
+            found = without_last(found, self.skip_footer)
+        for frames in found:
+            yield frames if names == self.fields else reordered(frames, names or (), self)
 
     def split(
         self, data: Array, last: bool, line: int, ending: int
@@ -121,18 +144,20 @@ class CsvFormat(LineFormat):
             mask[mask] = np.logical_and.reduceat(marks, offsets.from_lengths(lengths[mask])[:-1])
         return mask
 
-    def _body(self, file: File) -> Iterator[Frames]:
+    def _names(self, first: Frames) -> tuple[str, ...]:
+        """`fields`, in the order of the header with which these frames start."""
+        fields, header = self.fields or (), self.header(first)
+        if set(names := respelled(header, fields)) != set(fields):
+            raise SchemaError(
+                f"line {first_line(first)}: the header is {list(header)}, but the first "
+                f"file's is {list(fields)}; join unlike files with concat"
+            )
+        return names
+
+    def _body(self, first: Frames, rest: Iterator[Frames]) -> Iterator[Frames]:
         """The records below the header. Where files were joined, it comes again, and is no row."""
-        header = b""
-        for frames in self.filled_frames(file):
-            if not header:
-                header = first_record(frames)
-                if respelled(names := self.header(frames), self.fields or ()) != self.fields:
-                    raise SchemaError(
-                        f"line {first_line(frames)}: the header is {list(names)}, but the first "
-                        f"file's is {list(self.fields or ())}; join unlike files with concat"
-                    )
-                frames = only(frames, slice(1, None))
+        header = first_record(first)
+        for frames in chain([only(first, slice(1, None))], rest):
             if (row := self._repeat_of(header, frames)) is not None:
                 yield only(frames, slice(row))
                 raise SchemaError(

@@ -285,9 +285,11 @@ def test_times_are_read_in_utc(tmp_path):
 
 
 def test_a_file_with_another_header_is_refused(tmp_path):
-    paths = [saved(tmp_path, "a,b\n1,2\n", "first"), saved(tmp_path, "b,a\n3,4\n", "second")]
+    paths = [saved(tmp_path, "a,b\n1,2\n", "first"), saved(tmp_path, "b,c\n3,4\n", "second")]
     rows, error = rows_before_error(ds.CSVDataset(paths, shuffle=False))
-    assert rows == [("1", "2")] and error.path == str(paths[1]) and "header" in str(error)
+    assert rows == [("1", "2")] and error.path == str(paths[1]) and "with concat" in str(error)
+    first, second = (ds.CSVDataset(path, columns_list="b") for path in paths)
+    assert values(first.concat(second)) == [("2",), ("3",)]
 
 
 def test_a_file_from_pyarrow_reads_as_pyarrow_reads_it(tmp_path):
@@ -391,3 +393,31 @@ def test_a_schema_of_lists_is_refused(tmp_path):
     schema.add_column("id", "int32", [2])
     with pytest.raises(ValueError, match=r"Argument schema.*'id'"):
         dataset(tmp_path, CLEAN, schema=schema)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize(
+    "later",
+    [
+        'score,id,name\n,3,"a ""b"", c\nd"\n7.5,4,5" nail\n',
+        '"Name","id","score"\r\n"a ""b"", c\nd",3,""\r\n5" nail,"4",7.5',
+        '\ufeffid,score,name\n\n3,,"a ""b"", c\nd"\n4,7.5,5" nail\n',
+    ],
+)
+def test_a_later_file_may_have_its_columns_in_another_order(tmp_path, later, shuffle):
+    (tmp_path / "0.csv").write_text(CLEAN)
+    (tmp_path / "1.csv").write_bytes(later.encode())
+    schema = schema_of(id="int64", name="string", score=("float64", -1.0))
+    data = ds.CSVDataset(tmp_path / "*.csv", schema=schema, shuffle=shuffle)
+    expected = [*ROWS, (3, 'a "b", c\nd', -1.0), (4, '5" nail', 7.5)]
+    assert len(data) == 4
+    assert sorted(tuple(cell.item() for cell in row) for row in data) == expected
+
+
+def test_a_short_row_of_a_reordered_file_fails_alone(tmp_path):
+    (tmp_path / "0.csv").write_text("a,b\n1,2\n")
+    (tmp_path / "1.csv").write_text("b,a\n9\n4,3\n")
+    data = ds.CSVDataset(tmp_path / "*.csv", column_defaults=[0, 0], shuffle=False)
+    with pytest.raises(ds.SchemaError, match=r"1\.csv.*line 2: expected 2 fields"):
+        list(data)
+    assert [(a.item(), b.item()) for a, b in data.skip_errors()] == [(1, 2), (3, 4)]
