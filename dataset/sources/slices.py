@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.blocks import cells
-from ...engine.blocks.columns import Column, cell_at
+from ...engine.blocks.columns import Column, cell_at, with_nulls
 from ...engine.operators.sources.arrays import ArraySource
 from ...schema import arrays
 from ...schema.column import ColumnSpec, spec_of
@@ -27,7 +27,8 @@ class NumpySlicesDataset(Dataset):
 
     An array or list is one column, a tuple has one for each item, and a dict or table one for
     each key. A column may also be `Ragged`, sparse, or a list of rows of different lengths. Arrays
-    are neither copied nor written to, so a memory map is read only as rows are needed.
+    are neither copied nor written to, so a memory map is read only as rows are needed. None in a
+    list is a null.
     """
 
     def __init__(
@@ -43,13 +44,10 @@ class NumpySlicesDataset(Dataset):
     ) -> None:
         arguments.workers(num_parallel_workers)
         given = _by_name(data, arguments.optional_columns("column_names", column_names))
-        columns = {name: _column(name, values) for name, values in given.items()}
+        built = {name: _column_and_spec(name, values) for name, values in given.items()}
+        columns = {name: column for name, (column, _) in built.items()}
+        specs = {name: spec for name, (_, spec) in built.items() if spec}
         length = _common_length(columns)
-        specs = {
-            name: _spec(name, column)
-            for name, column in columns.items()
-            if isinstance(column, np.ndarray | Sparse) or isinstance(given[name], Ragged)
-        }
         node = sampling(num_samples, shuffle, sampler, num_shards, shard_id, ValueError).node(
             "NumpySlicesDataset",
             lambda site: ArraySource(site.name, (), columns, length, specs),
@@ -81,13 +79,36 @@ def _keys(data: Any) -> list[Any] | None:
     return list(data.column_names) if type(data).__name__ in ("Table", "RecordBatch") else None
 
 
+def _column_and_spec(name: str, values: Any) -> tuple[Column, ColumnSpec | None]:
+    if _has_nulls(values):
+        raise ValueError(f"Argument data has nulls in {name!r}; from_arrow can fill or keep them.")
+    try:
+        column = _column(name, values)
+    except ValueError:
+        # Looking for None first would slow every list that has none.
+        if all(value is not None for value in values):
+            raise
+        return _with_nulls(name, list(values))
+    is_declared = isinstance(column, np.ndarray | Sparse) or isinstance(values, Ragged)
+    return column, _spec(name, column) if is_declared and len(column) else None
+
+
+def _with_nulls(name: str, values: list[Any]) -> tuple[Column, ColumnSpec | None]:
+    rows = np.flatnonzero([value is not None for value in values])
+    if not len(rows):
+        return values, None
+    present = _column(name, [values[row] for row in rows.tolist()])
+    spec = None if isinstance(present, list) else replace(_spec(name, present), nullable=True)
+    if spec and isinstance(present, Ragged) and isinstance(present.values, np.ndarray):
+        spec = replace(spec, shape=(-1, *present.values.shape[1:]), ragged_rank=0)
+    return with_nulls(present, rows, len(values)), spec
+
+
 def _column(name: str, values: Any) -> Column:
     if hasattr(values, "tocsr"):
         values = Sparse.from_scipy(values)
     if isinstance(values, Ragged) or (isinstance(values, Sparse) and len(values.shape) == 2):
         return values
-    if _has_null_integers(values):
-        raise ValueError(f"Argument data has nulls in {name!r}; from_arrow can fill or keep them.")
     if not isinstance(values, list | tuple | range):
         if not hasattr(values, "__array__") or not np.ndim(values):
             raise arguments.wrong_type("data", values, "array, list, tuple or dict")
@@ -105,11 +126,13 @@ def _column(name: str, values: Any) -> Column:
         raise ValueError(f"Argument data has a bad value: {error}.") from None
 
 
-def _has_null_integers(values: Any) -> bool:
-    """NumPy would round such a column of Arrow or Polars to floats."""
-    nulls = getattr(values, "null_count", 0)
-    nulls = nulls() if callable(nulls) else nulls
-    return bool(nulls) and "int" in str(getattr(values, "type", None) or values.dtype).lower()
+def _has_nulls(values: Any) -> bool:
+    """Whether a table's column has nulls for which NumPy would round it, or has no value."""
+    nulls = getattr(values, "null_count", None) or getattr(values, "hasnans", False)
+    if not (nulls() if callable(nulls) else nulls):
+        return False
+    kind = str(getattr(values, "type", None) or values.dtype).lower()
+    return "int" in kind or (hasattr(values, "type") and np.asarray(values).dtype.hasobject)
 
 
 def _common_length(columns: Mapping[str, Column]) -> int:

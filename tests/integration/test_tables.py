@@ -6,7 +6,9 @@ import pickle
 
 import datasets
 import duckdb
+import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
@@ -86,3 +88,18 @@ def test_hugging_face_images_are_bytes_to_decode(tmp_path):
     for data in (ds.from_arrow(table), ds.ParquetDataset(tmp_path / "data")):
         pixels = data.project("image.bytes").map(ds.vision.Decode())
         assert rows_of(pixels) == [{"image.bytes": [[[255, 0, 0]] * 3] * 2}]
+
+
+@pytest.mark.parametrize(
+    ("make", "column"),
+    [
+        (pa.table, ["a", None]),
+        (pl.DataFrame, [2**60 + 1, None]),
+        (lambda columns: pd.DataFrame(columns, dtype="Int64"), [2**60 + 1, None]),
+    ],
+)
+def test_slices_of_a_table_with_nulls_lead_to_from_arrow(make, column):
+    table = make({"x": column})
+    with pytest.raises(ValueError, match="from_arrow can fill or keep them"):
+        ds.NumpySlicesDataset(table)
+    assert rows_of(ds.from_arrow(table, nulls="keep")) == [{"x": x} for x in column]

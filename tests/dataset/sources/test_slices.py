@@ -54,3 +54,15 @@ def test_num_samples_repeats_no_row():
 def test_a_list_of_ragged_cells_stays_ragged_even_if_they_are_even():
     cells = [ds.Ragged.from_rows([[1], [2]]), ds.Ragged.from_rows([[3], [4]])]
     assert [cell for (cell,) in ds.NumpySlicesDataset(cells, shuffle=False)] == cells
+
+
+@pytest.mark.parametrize("column", [[1, None, 2**60 + 1], [None, "a"], [[1], None, [2, 3]]])
+def test_none_in_a_list_is_a_null(column, tmp_path):
+    data = ds.NumpySlicesDataset({"x": column}, shuffle=False)
+    data.save(tmp_path / "saved")
+    for rows in data, data.cache(), ds.RecordDataset(tmp_path / "saved", shuffle=False):
+        assert [x if x is None else x.tolist() for (x,) in rows.with_output("numpy")] == column
+    with pytest.raises(ds.SchemaError, match="filter or map them away"):
+        list(data.batch(3))
+    kept = data.filter(lambda x: x is not None).batch(1).with_output("numpy")
+    assert [x.tolist() for (x,) in kept] == [[x] for x in column if x is not None]
