@@ -84,6 +84,8 @@ class Catalog:
         for name in self._names:
             if name not in known:
                 message = f"there is no such column; the columns are {known}"
+                if any(other.startswith(f"{name}.") for other in known):
+                    message += ". Name its fields, or pass flatten=False to read it whole"
                 raise SchemaError(message, stage=self.stage, path=file.name, column=name)
         return format.project(self._names)
 

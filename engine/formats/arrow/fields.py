@@ -33,6 +33,9 @@ def fields_of(schema: Any, flatten: bool) -> dict[str, Field]:
     found = (field for top in schema for field in _descend(top.type, (top.name,), ()))
     # Where two have one name, the one that is a column without a schema wins.
     for field in sorted(found, key=lambda field: not _is_inferred(field, flatten)):
+        if not flatten and pa().types.is_null(field.kind):
+            # Nulls and empty lists do not show what later files hold.
+            field = field._replace(spec=ColumnSpec(field.spec.name, dtype.object_, ()))
         first = fields.setdefault(field.spec.name, field)
         if first is not field and _is_inferred(field, flatten):
             raise SchemaError("there are two columns of this name", column=field.spec.name)

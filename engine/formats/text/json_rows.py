@@ -103,7 +103,7 @@ class RowReader:
             if unknown := [key for key in keys if key not in (self.known or ())]:
                 problems[number] = (
                     f"the key {unknown[0]!r} is not in the first rows, from which the columns "
-                    "were inferred; pass a schema, or columns_list"
+                    "were inferred; pass a schema that declares it, or columns_list to leave it out"
                 )
         return problems
 
@@ -147,7 +147,10 @@ def _advice(value: Any, spec: ColumnSpec) -> str:
         values = [item for inner in values if type(inner) is list for item in inner]
     if dict in kinds:
         return f'{advice}. The type "object" holds any value, and flatten=False infers it'
-    return f"{advice}. Or {NULL_ADVICE}" if type(None) in kinds else advice
+    if type(None) not in kinds:
+        return advice
+    whole = ". With flatten=False, nested values arrive as they are" if "." in spec.name else ""
+    return f"{advice}. Or {NULL_ADVICE}{whole}"
 
 
 def _encoded(value: Any) -> Any:

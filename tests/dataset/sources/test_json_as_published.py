@@ -188,3 +188,35 @@ def test_damage_in_an_array_is_named_after_the_rows_before_it(ending, words, tmp
     assert rows == [(1,)]
     with pytest.raises(ds.PipelineError, match=words):
         raise error
+
+
+@pytest.mark.parametrize("arguments", [{}, {"columns_list": "messages"}])
+def test_errors_about_nested_values_lead_to_whole_ones(tmp_path, arguments):
+    text = json.dumps(CHATS[0]) + "\n"
+    with pytest.raises(ds.SchemaError, match="flatten=False"):
+        plain(dataset(tmp_path, text, **arguments))
+    (row,) = plain(dataset(tmp_path, text, flatten=False, **arguments))
+    assert row["messages"] == CHATS[0]["messages"]
+
+
+def test_object_cells_are_what_json_gives(tmp_path):
+    words = [str(number) for number in range(2000)]
+    spelled = [
+        '{"a": 1, "b": [], "a": {}, "": "", "\\u00e9\\ud83d\\ude00": "\\u0000"}',
+        "[-0, -0.0, 1e400, 1E-2, NaN, -Infinity, true, false, null]",
+        f"[{2**63 - 1}, {-(2**63)}, {2**64}, {-(10**40)}]",
+        '["\\ud83d"]',
+        "[" * 40 + "]" * 40,
+        json.dumps([words, words[::-1]]),
+    ]
+    text = "".join(f'{{"x": {value}}}\n' for value in spelled)
+    rows = plain(dataset(tmp_path, text, flatten=False))
+    assert [repr(row["x"]) for row in rows] == [repr(json.loads(value)) for value in spelled]
+
+
+def test_a_late_key_is_read_once_a_schema_declares_it(tmp_path):
+    rows = [{"a": 1}] * 1000 + [{"a": 2, "tools": [CALL]}]
+    with pytest.raises(ds.SchemaError, match="a schema that declares it"):
+        plain(dataset(tmp_path, rows))
+    found = plain(dataset(tmp_path, rows, schema=schema_of("tools", "object")))
+    assert found[-2:] == [{"tools": None}, {"tools": [CALL]}]

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import feedline.dataset as ds
+from tests.engine.storage.web import serving
 from tests.tables import rows_of, rows_until_error, schema_of
 
 ROWS = 60
@@ -173,3 +174,20 @@ def test_a_delta_table_warns_of_replaced_files(folder):
     with pytest.warns(UserWarning, match="Delta Lake"):
         ds.ParquetDataset(folder)
     assert len(ds.ParquetDataset(list(folder.glob("year=2024/*/*.parquet")))) == ROWS // 2
+
+
+def test_a_first_file_of_untyped_nulls_leaves_room_for_any_values(tmp_path):
+    rows = [{"age": None, "tools": []}, {"age": 3, "tools": [{"name": "tide"}]}]
+    for number, row in enumerate(rows):
+        pq.write_table(pa.Table.from_pylist([row]), tmp_path / f"{number}.parquet")
+    assert rows_of(ds.ParquetDataset(tmp_path, flatten=False, shuffle=False)) == rows
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_filtered_file_over_http(tmp_path, has_ranges):
+    path, filters = tmp_path / "table.parquet", [("n", ">=", 17), ("n", "<", 33)]
+    pq.write_table(TABLE, path, row_group_size=4)
+    with serving() as site:
+        site.ranges, site.files["/table.parquet"] = has_ranges, path.read_bytes()
+        data = ds.ParquetDataset(f"{site.url}/table.parquet", filters=filters, nulls="keep")
+        assert by_n(rows_of(data)) == pq.read_table(path, filters=filters).to_pylist()
