@@ -220,7 +220,7 @@ def _first_item(source: Any) -> list[Any]:
 
 def _first_keys(first_rows: Callable[[], Iterable[Any]]) -> tuple[str, ...]:
     try:
-        with RowScope(0).entered():
+        with RowScope(0):
             row: Any = next(iter(first_rows()), {})
     except Exception as error:
         raise as_pipeline_error(user_error(error), _KIND) from error

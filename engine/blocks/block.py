@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,9 @@ class Fault(NamedTuple):
     row: int
     error: PipelineError
     column: str | None = None
+
+
+_row_of = attrgetter("row")
 
 
 class Origin(NamedTuple):
@@ -60,7 +64,7 @@ class Block:
     ) -> None:
         self.columns = columns
         self.length = length
-        self.faults = sorted(faults, key=lambda fault: fault.row)
+        self.faults = sorted(faults, key=_row_of) if faults else []
         self.origin = origin
 
     def __len__(self) -> int:

@@ -47,6 +47,9 @@ class Intake(NamedTuple):
     keeps_plain: bool = False
 
 
+_PLAIN = Intake()
+
+
 def import_cell(value: Any, levels: int = objects.DEEPEST) -> Cell:
     """A private copy of a user's value, in the form that columns hold."""
     if isinstance(value, Mapping):
@@ -106,11 +109,11 @@ def collector(
 
     def converters(width: int) -> list[Callable[[Any], Any]]:
         if names is None:
-            return [_Importer(None, Intake())] * width
+            return [_Importer(None, _PLAIN)] * width
         if width != len(names):
             problem = f"expected a value for each of {list(names)}, but found {width}"
             raise SchemaError(f"{problem}; {argument} must name each" if argument else problem)
-        return [_Importer(name, (intakes or {}).get(name, Intake())) for name in names]
+        return [_Importer(name, intakes.get(name, _PLAIN) if intakes else _PLAIN) for name in names]
 
     return RowCollector(converters, ALLOCATOR.get(), split)
 
@@ -126,10 +129,11 @@ def column_of(values: Iterable[Any], name: str, intake: Intake | None = None) ->
 def collected(rows: RowCollector) -> list[Column]:
     result = []
     for values, lengths, loose in rows.finish():
-        parts = [] if values is None else [_packed_column(values, lengths)]
+        column = [] if values is None else _packed_column(values, lengths)
         if loose:
-            parts.append(_loose_column(loose))
-        result.append(columns.concat(parts) if parts else [])
+            rest = _loose_column(loose)
+            column = rest if values is None else columns.concat([column, rest])
+        result.append(column)
     return result
 
 

@@ -7,10 +7,11 @@ generator. An indexed one answers `reach` and `take`. Any other implements `stre
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias
+from weakref import WeakSet
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Piece(NamedTuple):
 
     @property
     def ordinals(self) -> Array:
-        return np.arange(self.start, self.start + len(self.block))
+        return np.arange(self.start, self.start + self.block.length)
 
 
 def stateless(rows: int) -> State:
@@ -215,39 +216,56 @@ class Operator:
 
     def open(self, context: PassContext, state: State) -> Iterator[Piece]:
         """The rows that follow `state`, in non-empty pieces, timed and with errors named."""
-        if context.demand is not None and not self._follows_demand(context):
-            context = context._replace(demand=None)
+        pieces = self.pieces(context, state)
+        if context.opened is not None:
+            context.opened.add(pieces)
+        return pieces
+
+    def pieces(self, context: PassContext, state: State) -> Generator[Piece, None, None]:
+        """What `open` gives. However it ends, it closes the streams that it has opened.
+
+        Dropping them is not enough, since the traceback of a row's error can keep them alive.
+        """
+        opened: WeakSet[Generator[Piece, None, None]] = WeakSet()
+        demand = context.demand if context.demand and self._follows_demand(context) else None
+        context, runtime = context._replace(opened=opened, demand=demand), context.runtime
         is_continued = "from" in state and not self.shares_cursor
         is_scanned = self.indexed and is_plain(state)
         names_rows = (
             context.tracks_rows and not is_continued and (is_scanned or not self.passes_ids)
         )
+        identify = self.identify if is_scanned else partial(Operator.identify, self)
         read = self._continued if is_continued else self._scan if is_scanned else self.stream
         stream = read(context._replace(tracks_rows=False) if names_rows else context, state)
-        context.runtime.open_streams.add(stream)
+        runtime.open_streams.add(stream)
         at, prepares = state.get("at", 0), self.indexed and bool(self.inputs)
-        while True:
-            context.ensure_open()
-            with Section(context.runtime.meter, self.name, prepares) as section:
-                outer = RUNNING.set(context.runtime)
-                try:
-                    block, after = next(stream)
-                except StopIteration:
-                    return
-                except Exception as error:
-                    failure = as_pipeline_error(error, self.name)
-                    raise failure from failure.__cause__
-                finally:
-                    RUNNING.reset(outer)
-                section.rows = len(block)
-            for fault in block.faults:
-                as_pipeline_error(fault.error, self.name)
-            if len(block):
-                if names_rows:
-                    identify = self.identify if is_scanned else partial(Operator.identify, self)
-                    block = block.with_ids(identify(np.arange(at, at + len(block)), context))
-                yield Piece(block, at, partial(_counted, after, at))
-                at += len(block)
+        try:
+            while True:
+                context.ensure_open()
+                with Section(runtime.meter, self.name, prepares) as section:
+                    outer = RUNNING.set(runtime)
+                    try:
+                        block, after = next(stream)
+                    except StopIteration:
+                        return
+                    except Exception as error:
+                        failure = as_pipeline_error(error, self.name)
+                        raise failure from failure.__cause__
+                    finally:
+                        RUNNING.reset(outer)
+                    section.rows = length = block.length
+                for fault in block.faults:
+                    as_pipeline_error(fault.error, self.name)
+                if length:
+                    if names_rows:
+                        block = block.with_ids(identify(np.arange(at, at + length), context))
+                    yield Piece(block, at, partial(_counted, after, at))
+                    at += length
+        finally:
+            runtime.open_streams.discard(stream)
+            for reader in (stream, *opened):
+                if isinstance(reader, Generator):
+                    reader.close()
 
     def require(self, names: Iterable[str]) -> None:
         """Raise unless the first input has all these columns, or is too empty to know its own."""

@@ -93,7 +93,7 @@ class BatchedCall:
     keys: tuple[str, ...] | None = None
 
     def __call__(self, values: list[Column]) -> tuple[list[Column], Failures]:
-        with _NoRow(0).entered():
+        with _NoRow(0):
             columns, failures = by_halves(self._apply, values)
         return columns, {row: _as_failure(error) for row, error in failures.items()}
 

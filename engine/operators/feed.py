@@ -41,6 +41,11 @@ class Feed:
         """Whether an error follows the rows that are ready."""
         return self._error is not None
 
+    @property
+    def asked(self) -> int:
+        """How many rows its operator's own reader cannot do without, or 0 if it reads ahead."""
+        return 0 if self._asked is None else self._asked.rows
+
     def fill(self, count: int, wanted: int = 0) -> int:
         """Read ahead until `count` rows are ready, if there are that many, and say how many are.
 
@@ -59,8 +64,12 @@ class Feed:
             self._ready.append(piece)
             if self._trail is not None and piece.block.ids is not None:
                 self._trail.add(piece.start, piece.block.ids)
-            self._read += len(piece.block)
+            self._read += piece.block.length
         return self._read - self.at
+
+    def fill_groups(self, size: int) -> int:
+        """`fill` for one group of rows, or for as many groups as hold the rows that are asked."""
+        return self.fill(size, -(-self.asked // size) * size)
 
     def pull(self, most: int = ENDLESS) -> Piece | None:
         """Whatever rows are at hand, up to `most`. None at the end."""
@@ -91,25 +100,25 @@ class Feed:
 
     def gather_groups(self, size: int) -> Piece | None:
         """As many whole groups of `size` rows as are at hand: at least one, or the last rows."""
-        return self.gather(max(size, self.fill(size) // size * size))
+        return self.gather(max(size, self.fill_groups(size) // size * size))
 
     def _at_hand(self, most: int) -> int:
         """The rows that are left of the next piece."""
-        if not self.fill(1, min(most, self._asked.rows) if self._asked else 0):
+        if not self.fill(1, min(most, self.asked)):
             return 0
         block, start, _ = self._ready[0]
-        return start + len(block) - self.at
+        return start + block.length - self.at
 
     def _consume(self, count: int) -> Piece:
         start, stop, before = self.at, self.at + count, self.mark
         blocks, parts = [], []
         while self.at < stop:
             block, first, after = self._ready[0]
-            end = min(stop, first + len(block))
+            end = min(stop, first + block.length)
             blocks.append(block.slice(self.at - first, end - first))
             parts.append((first, end, after))
             self.at, self.mark = end, partial(after, end - first)
-            if end == first + len(block):
+            if end == first + block.length:
                 self._ready.popleft()
         return Piece(Block.concat(blocks), start, partial(_state_at, before, parts, start))
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -176,12 +178,24 @@ class SkipErrors(Operator):
     def _report(self, error: PipelineError, count: int, context: PassContext) -> None:
         if error.__cause__ is not None:
             # The report outlives the block, and must not keep it in memory.
-            traceback.clear_frames(error.__cause__.__traceback__)
+            _clear_frames(error.__cause__)
         context.runtime.skipped.append(Skipped(error, context.epoch, count))
         if count <= _MOST_WARNINGS:
             more = " (see the iterator's skipped() for further ones)" * (count == _MOST_WARNINGS)
             message = f"{self.name} dropped failed row {count} of this pass{more}: {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+def _clear_frames(error: BaseException) -> None:
+    """Drop the variables of its traceback, and of the finished calls that led there."""
+    traceback.clear_frames(error.__traceback__)
+    frame = error.__traceback__ and error.__traceback__.tb_frame
+    # Clearing a generator's frame would close it, and a frame that is still running refuses.
+    with suppress(RuntimeError):
+        while frame and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            caller = frame.f_back
+            frame.clear()
+            frame = caller
 
 
 def _is_the_machines(cause: BaseException | None) -> bool:

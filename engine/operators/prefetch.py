@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
 from ...schema.types import Array
-from ..runtime.context import PassContext
+from ..runtime.context import Demand, PassContext
 from ..runtime.read_ahead import ReadAhead
 from ..runtime.scheduler import Caller
 from ..runtime.work import Work
@@ -45,15 +46,16 @@ class Prefetch(Reorder):
     def identify(self, positions: Array, context: PassContext) -> Array:
         return self.source.identify(positions, context)
 
-    def open(self, context: PassContext, state: State) -> Iterator[Piece]:
+    def pieces(self, context: PassContext, state: State) -> Generator[Piece, None, None]:
         runtime = context.runtime
         if runtime.settings.executor == "inline":
             yield from self.source.open(context, state)
             return
-        reader = Caller()
-        pieces = self.source.open(context._replace(prefetcher=reader, user_thread=None), state)
+        reader, relay = Caller(), _Relay(context.demand)
+        below = context._replace(prefetcher=reader, user_thread=None, demand=relay.demand)
+        pieces = relay.counted(self.source.pieces(below, state))
         # A user's generator is closed on the thread that ran it.
-        thread = ThreadExecutor(1, on_exit=getattr(pieces, "close", bool))
+        thread = ThreadExecutor(1, on_exit=pieces.close)
         try:
             runtime.own(thread, lambda: thread)
             runtime.own(reader, lambda: reader)
@@ -61,12 +63,44 @@ class Prefetch(Reorder):
             ready = ReadAhead(
                 pieces, context, self.name, rows=self.rows, threads=thread, size=_size, label=label
             )
-            for piece in ready:
-                runtime.meter.totals[self.name].stream_rows += len(piece.block)
-                yield piece
+            with closing(ready):
+                for piece in ready:
+                    runtime.meter.totals[self.name].stream_rows += len(piece.block)
+                    yield piece
+                    relay.ask_after(len(piece.block))
         finally:
             runtime.disown(reader)
             runtime.disown(thread)
+
+
+class _Relay:
+    """Passes the reader's demand on to the thread, less the rows that are already on their way.
+
+    Rows beyond the demand are read singly, so none is held back while a generator waits.
+    """
+
+    def __init__(self, asked: Demand | None) -> None:
+        self._asked, self.demand = asked, asked and Demand()
+        self._taken = self._needed = 0
+        self.ask_after(0)
+
+    def ask_after(self, rows: int) -> None:
+        """The reader has taken so many more rows, and is back for the next."""
+        self._taken += rows
+        self._needed = self._taken + (self._asked.rows if self._asked else 0)
+
+    def counted(self, pieces: Generator[Piece, None, None]) -> Generator[Piece, None, None]:
+        made = 0
+        self._demand_after(made)
+        with closing(pieces):
+            for piece in pieces:
+                yield piece
+                made += len(piece.block)
+                self._demand_after(made)
+
+    def _demand_after(self, made: int) -> None:
+        if self.demand:
+            self.demand.rows = max(1, self._needed - made)
 
 
 def _size(piece: Piece) -> tuple[int, int]:

@@ -47,7 +47,7 @@ class RowWise(Operator):
     def varies(self) -> bool:
         return self.source.varies
 
-    @property
+    @cached_property
     def is_costly(self) -> bool:
         """Whether its blocks on a stream are worth sizing by their cost."""
         return bool(self.stages)

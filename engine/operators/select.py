@@ -36,9 +36,9 @@ class Select(Reorder):
         """The ordinals that it keeps in that range of the input."""
         raise NotImplementedError
 
-    def rows_to_next(self, start: int) -> int:
-        """How many input rows from `start` on are needed, at least, for one more row."""
-        return 1
+    def rows_for(self, count: int, start: int) -> int:
+        """How many input rows from `start` on are needed, at least, for `count` more rows."""
+        return count
 
     def source_context(self, context: PassContext) -> PassContext:
         return context
@@ -48,7 +48,7 @@ class Select(Reorder):
 
     def stream(self, context: PassContext, state: State) -> Stream:
         feed = Feed(self.source, self.source_context(context), state.get("input", {}))
-        while feed.fill(1, self.rows_to_next(feed.at)) or feed.failed:
+        while feed.fill(1, self.rows_for(feed.asked, feed.at)) or feed.failed:
             piece = feed.pull()
             assert piece is not None
             ordinals = self.kept_from(piece.start, feed.at, context)
@@ -75,11 +75,11 @@ class Stride(Select):
         return located
 
     def kept_from(self, start: int, stop: int, context: PassContext) -> Array:
-        return np.arange(start + self.rows_to_next(start) - 1, stop, self.step)
+        return np.arange(start + self.rows_for(1, start) - 1, stop, self.step)
 
-    def rows_to_next(self, start: int) -> int:
+    def rows_for(self, count: int, start: int) -> int:
         behind = self.first - start
-        return max(behind, behind % self.step) + 1
+        return max(behind, behind % self.step) + (count - 1) * self.step + 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)

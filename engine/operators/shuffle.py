@@ -93,7 +93,7 @@ class Shuffle(Reorder):
 
 def _whole_windows(feed: Feed, window: int) -> list[Piece]:
     """As many whole windows as are at hand: at least one, or the last rows. They are not joined."""
-    ready = feed.fill(window)
+    ready = feed.fill_groups(window)
     if ready < window and feed.failed:
         feed.gather(window)  # This raises the error.
     stop, pieces = feed.at + (ready // window * window or ready), []

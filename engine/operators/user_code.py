@@ -45,7 +45,7 @@ def call_rows(
         function = _recovering(function, scope, control.recovered)
     if seed_global_rng:
         function = _seeding(function, scope)
-    with scope.entered(), _global_generators_kept() if seed_global_rng else nullcontext():
+    with scope, _global_generators_kept() if seed_global_rng else nullcontext():
         for scope.ordinal, row in zip(draws.ordinals.tolist(), rows, strict=True):
             if control.stopped or results.nbytes > most_bytes:
                 control.check(results.nbytes)

@@ -108,7 +108,7 @@ class _Pass:
     def reach(self, limit: int) -> int:
         if len(self._known) < limit and self._failure is None:
             try:
-                with self._scope.entered():
+                with self._scope:
                     self._rest = self._rest or map(operator.index, self._start())
                     self._known.extend(islice(self._rest, limit - len(self._known)))
             except Exception as error:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Generator, Hashable, Iterator
 from contextlib import closing, contextmanager
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from ...schema.types import Array
 from ..blocks.block import Block
@@ -76,6 +77,8 @@ class PassContext(NamedTuple):
     user_thread: Executor | None = None
     # None means that rows may be read ahead.
     demand: Demand | None = None
+    # The streams that the operator above has opened, and that end with its own.
+    opened: WeakSet[Generator[Any, None, None]] | None = None
     # Whether a step above holds rows back, and so needs their ids.
     tracks_rows: bool = False
     # The input taken at each fork above, which tells apart the uses of one dataset in a tree.

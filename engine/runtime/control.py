@@ -26,13 +26,28 @@ class Control:
     says how to recover what it gave, and `recovered` holds that for the second attempt.
     """
 
-    __slots__ = ("most_bytes", "recovered", "returned", "stopped")
+    __slots__ = ("_next", "is_oversized", "most_bytes", "recovered", "returned", "stopped")
 
     def __init__(self, most_bytes: float = math.inf, recovered: Results | None = None) -> None:
-        self.stopped = False
+        self.stopped = self.is_oversized = False
+        self._next: Control | None = None
         self.most_bytes = most_bytes
         self.recovered: Results = {} if recovered is None else recovered
         self.returned: list[Callable[[], Results]] = []
+
+    def follow(self, previous: Control) -> None:
+        """Make this the block that comes after `previous` in its stream."""
+        previous._next = self
+        if previous.stopped:
+            self.stopped = True
+
+    def give_up(self) -> None:
+        """Stop an oversized block and all later ones, which would otherwise overtake its parts."""
+        self.is_oversized = True
+        control: Control | None = self
+        while control is not None:
+            control.stopped = True
+            control = control._next
 
     def check(self, nbytes: int = 0) -> None:
         """Raise if the task should not go on, now that it has made so many bytes."""

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +26,7 @@ class Draws(NamedTuple):
 class RowScope:
     """Which row user code is working on. Its loop sets `ordinal`, and nothing else, per row."""
 
-    __slots__ = ("_generator", "_generator_ordinal", "key", "marks", "ordinal")
+    __slots__ = ("_generator", "_generator_ordinal", "_outer", "key", "marks", "ordinal")
 
     def __init__(self, key: int) -> None:
         self.key = key
@@ -46,13 +44,12 @@ class RowScope:
             self._generator_ordinal, self.marks = self.ordinal, {}
         return self._generator
 
-    @contextmanager
-    def entered(self) -> Iterator[RowScope]:
-        outer, _thread.scope = _thread.scope, self
-        try:
-            yield self
-        finally:
-            _thread.scope = outer
+    def __enter__(self) -> RowScope:
+        self._outer, _thread.scope = _thread.scope, self
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _thread.scope, self._outer = self._outer, None
 
 
 class _ThreadState(threading.local):

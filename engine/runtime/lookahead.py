@@ -13,12 +13,12 @@ from ..blocks.block import Block
 from . import scheduler
 from .block_sizer import BlockSizer
 from .context import PassContext
-from .control import Control, Oversized, Results
+from .control import Control, Oversized, Results, Stopped
 from .meter import Section
 from .task import Span
 from .watch import Watch
 from .work import Work, divisible
-from .workers.base import INLINE
+from .workers.base import INLINE, Executor
 
 Tag = TypeVar("Tag")
 
@@ -65,6 +65,7 @@ def finish(work: Work, context: PassContext) -> Block:
 class _Item(NamedTuple):
     work: Work
     tasks: list[Work]
+    executors: set[Executor]
     tag: Any
     control: Control
     reserved: int
@@ -113,20 +114,25 @@ class _Window(Generic[Tag]):
     def pop(self) -> tuple[Block, Tag] | None:
         """The oldest block, or None if it has to be requested again."""
         self._wait()
-        work, tasks, tag, control, _ = self._items[0]
+        work, tasks, executors, tag, control, _ = self._items[0]
         if work.executor is INLINE:
             with Section(self._runtime.meter):
                 scheduler.run(work, control)
         assert work.future is not None
-        if isinstance(work.future.exception(), Oversized):
+        try:
+            block, spans = work.future.result()
+        except Stopped as stop:
+            if not (control.is_oversized or isinstance(stop, Oversized)):
+                raise
+            block = None
+        if block is None:
             self._divide()
             return None
-        block = work.future.result().block
         self._forget(self._items.popleft())
-        spans = [span for task in tasks if task.future for span in task.future.result().spans]
+        if len(tasks) > 1:
+            spans = [span for task in tasks if task.future for span in task.future.result().spans]
         self._runtime.meter.add_tasks(spans)
-        cost, size = _cost_of_rows(spans), _largest_stage(spans)
-        executors = {task.executor for task in tasks}
+        cost, size = _cost_and_size(spans)
         self._sizer.observe(len(block), cost, size or block.nbytes, executors, len(block.columns))
         return block, tag
 
@@ -138,10 +144,10 @@ class _Window(Generic[Tag]):
             scheduler.cancel(item.work, item.control)
 
     def _wants_more(self) -> bool:
-        count, workers, size = len(self._items), self._workers, self._sizer.expected_bytes
+        count, workers = len(self._items), self._workers
         if not count or not workers or self._context.demand is not None:
             return not count
-        if size is None:
+        if (size := self._sizer.expected_bytes) is None:
             return count < min(workers, _MOST_UNMEASURED)
         is_short = self._rows_short > 0 and count < _MOST_BLOCKS
         # The first works were started before their size was known, and have reserved nothing.
@@ -154,9 +160,11 @@ class _Window(Generic[Tag]):
         can_divide = work.length > 1 and not self._runtime.settings.block_rows
         limit = _OVERSIZE * self._sizer.most_bytes if can_divide else math.inf
         control = Control(limit, self._recovered)
+        if self._items:
+            control.follow(self._items[-1].control)
         executors = {task.executor for task in tasks}
-        self._workers = sum(executor.workers for executor in executors)
-        self._items.append(_Item(work, tasks, tag, control, reserved))
+        self._workers = sum([executor.workers for executor in executors])
+        self._items.append(_Item(work, tasks, executors, tag, control, reserved))
         self._runtime.account(reserved)
         self._rows_short -= work.length
         self._unmeasured += not reserved
@@ -172,8 +180,8 @@ class _Window(Generic[Tag]):
 
     def _wait(self, patience: float = math.inf) -> bool:
         """Until the oldest block is finished, or lacks only the task that `pop` runs."""
-        work, tasks, *_ = self._items[0]
-        if work.executor is INLINE:
+        tasks = self._items[0].tasks
+        if tasks[-1].executor is INLINE:
             tasks = tasks[:-1]
         if not tasks:
             self._context.ensure_open()
@@ -184,8 +192,12 @@ class _Window(Generic[Tag]):
         return [task for item in self._items for task in item.tasks]
 
     def _divide(self) -> None:
-        items = list(self._items)
+        """Give up every block in flight, to request each again in smaller parts."""
+        items, tasks = list(self._items), self._in_flight()
         self.cancel()
+        # A row that is under way must end first, or its function would be called for it twice.
+        if started := [task for task in tasks if task.future is not None]:
+            self._watch.wait_for_tasks(started, started.copy, math.inf)
         for item in items:
             for recover in item.control.returned:
                 self._recovered |= recover()
@@ -208,14 +220,14 @@ def skipping(after: Any, skipped: int, rows: int) -> Any:
     return after(skipped + rows)
 
 
-def _cost_of_rows(spans: list[Span]) -> float:
-    """The time that grows with a block's rows. One from many inputs has much besides."""
-    return sum(max(span.cost - _STAGE_SECONDS, span.cost / 16) for span in spans)
+def _cost_and_size(spans: list[Span]) -> tuple[float, int]:
+    """The seconds that grow with a block's rows, and the most bytes that any one stage made.
 
-
-def _largest_stage(spans: list[Span]) -> int:
-    """The most bytes that any one stage made, in however many tasks."""
-    totals: dict[str, int] = {}
+    Each span's fixed cost is left out, since a block from many inputs has many spans.
+    """
+    seconds = 0.0
+    sizes: dict[str, int] = {}
     for span in spans:
-        totals[span.stage] = totals.get(span.stage, 0) + span.nbytes
-    return max(totals.values())
+        seconds += max(span.cost - _STAGE_SECONDS, span.cost / 16)
+        sizes[span.stage] = sizes.get(span.stage, 0) + span.nbytes
+    return seconds, max(sizes.values())

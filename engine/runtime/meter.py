@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import os
 import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from . import process
 from .task import Span
 
 _KEPT_SPANS = 10_000
@@ -57,7 +57,7 @@ class Meter:
         self.started = self.last_progress = time.perf_counter()
         self.consumer_seconds = 0.0
         self.pipeline_seconds = 0.0
-        self.nesting = _Nesting()
+        self.current = _Current()
         self.numbers = itertools.count(1)
 
     def place(self, stage: str, home: Home) -> None:
@@ -69,12 +69,12 @@ class Meter:
         self.last_progress = now = time.perf_counter()
         home, last_place = _INLINE, None
         for span in spans:
-            stage, start, seconds, cost, rows, _, process, thread = span
+            stage, start, seconds, cost, rows, _, process_id, thread = span
             totals = self.totals[stage]
             if not totals.placed:
-                totals.home = home if last_place == (process, thread) else _INLINE
+                totals.home = home if last_place == (process_id, thread) else _INLINE
                 seconds = cost  # It only rearranges rows, so the rest was waiting for the GIL.
-            home, last_place = totals.home, (process, thread)
+            home, last_place = totals.home, (process_id, thread)
             totals.number = totals.number or next(self.numbers)
             totals.task_rows += rows
             totals.task_seconds += seconds
@@ -95,31 +95,37 @@ class Section:
 
     def __init__(self, meter: Meter, stage: str | None = None, prepares: bool = False) -> None:
         self._meter, self._stage, self._prepares = meter, stage, prepares
+        self._inner = self._inner_cpu = 0.0
         self.rows = 0
 
     def __enter__(self) -> Section:
-        nesting = self._meter.nesting
-        self._before, nesting.inner = nesting.inner, (0.0, 0.0)
-        self._start, self._cpu_start = time.perf_counter(), time.thread_time()
+        outer = self._outer = self._meter.current.section
+        self._meter.current.section = self
+        # Reading the CPU clock is a system call, so it is done only where that time counts.
+        needs_cpu = self._prepares or (outer is not None and outer._prepares)
+        self._cpu_start = time.thread_time() if needs_cpu else None
+        self._start = time.perf_counter()
         return self
 
     def __exit__(self, *_: object) -> None:
-        meter = self._meter
+        meter, outer = self._meter, self._outer
+        meter.current.section = outer
         meter.last_progress = now = time.perf_counter()
-        seconds, cpu = now - self._start, time.thread_time() - self._cpu_start
-        inner_seconds, inner_cpu = meter.nesting.inner
-        meter.nesting.inner = self._before[0] + seconds, self._before[1] + cpu
+        seconds = now - self._start
+        cpu = 0.0 if self._cpu_start is None else time.thread_time() - self._cpu_start
+        if outer is not None:
+            outer._inner += seconds
+            outer._inner_cpu += cpu
         if self._stage is not None:
-            own = cpu - inner_cpu if self._prepares else seconds - inner_seconds
+            own = cpu - self._inner_cpu if self._prepares else seconds - self._inner
             totals = meter.totals[self._stage]
             totals.prepares = self._prepares
             totals.number = totals.number or next(meter.numbers)
             totals.stream_rows += self.rows
             totals.stream_seconds += own
-            where = os.getpid(), threading.get_ident()
+            where = process.ID, threading.get_ident()
             meter.spans.append(Span(self._stage, self._start, seconds, own, self.rows, 0, *where))
 
 
-class _Nesting(threading.local):
-    # The wall and CPU seconds of the sections within the current one.
-    inner = (0.0, 0.0)
+class _Current(threading.local):
+    section: Section | None = None

@@ -60,11 +60,9 @@ class ReadAhead(Generic[Item]):
         return self
 
     def __next__(self) -> Item:
-        steps = self._steps
-        if not steps.can_answer():
-            steps.go_on(is_awaited=True)
-            self._watch.wait_until(steps.can_answer, self._note_sleep, self._patrol)
-        return steps.pop()
+        if not self._steps.ask():
+            self._watch.wait_until(self._steps.ask, self._note_sleep, self._patrol)
+        return self._steps.pop()
 
     def close(self) -> None:
         self._steps.close()
@@ -98,11 +96,14 @@ class _Steps(Generic[Item]):
         self._variables = copy_context()
         self._lock = threading.RLock()
         self._ready: deque[tuple[Item, int, int]] = deque()
-        self._expected_bytes = 0
+        self._expected_bytes = self._reserved = 0
         self._is_running = False
         self._ending: BaseException | None = None
 
-    def can_answer(self) -> bool:
+    def ask(self) -> bool:
+        """Whether `pop` can answer. If not, a step is under way, even if the budget is full."""
+        if not self._ready:
+            self.go_on(is_awaited=True)
         return bool(self._ready) or self._ending is not None
 
     def go_on(self, is_awaited: bool = False) -> None:
@@ -112,13 +113,13 @@ class _Steps(Generic[Item]):
                 return
             if not (is_awaited and not self._ready) and not self._wants_more():
                 return
-            self._is_running, reserved = True, self._expected_bytes
-            self._runtime.account(reserved)
+            self._is_running = True
+            self._reserve(self._expected_bytes)
         if self._threads is None:
-            self._step(reserved)
+            self._step()
             return
         try:
-            self._variables.copy().run(self._threads.submit, lambda: self._step(reserved))
+            self._variables.copy().run(self._threads.submit, self._step)
         except RuntimeError as released:
             self._ending = released
 
@@ -137,6 +138,7 @@ class _Steps(Generic[Item]):
     def close(self) -> None:
         with self._lock:
             self._ending, self._items = StopIteration(), iter(())
+            self._reserve(0)
             while self._ready:
                 self._runtime.account(-self._ready.pop()[2])
 
@@ -146,7 +148,12 @@ class _Steps(Generic[Item]):
         fits = self._runtime.has_room(self._expected_bytes, share=0.5)
         return self._threads is not None and is_short and fits
 
-    def _step(self, reserved: int) -> None:
+    def _reserve(self, nbytes: int) -> None:
+        """Hold so much of the budget for the step that is under way."""
+        self._runtime.account(nbytes - self._reserved)
+        self._reserved = nbytes
+
+    def _step(self) -> None:
         try:
             with Section(self._runtime.meter, self._stage) if self._stage else nullcontext():
                 item = next(self._items)
@@ -159,7 +166,8 @@ class _Steps(Generic[Item]):
         except BaseException as error:
             has_ended = type(error) is StopIteration
             self._ending = self._ending or (StopIteration() if has_ended else error)
-        self._runtime.account(-reserved)
-        self._is_running = False
+        with self._lock:
+            self._reserve(0)
+            self._is_running = False
         self._caller.wake()
         self.go_on()

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 
 from ...schema.errors import PipelineError
+from . import process
 from .block_sizer import BlockSizer
 from .meter import Home, Meter
 from .scheduler import Caller, Scheduler
@@ -86,7 +87,7 @@ class Runtime:
         self._notes: dict[Hashable, Any] = {}
         self._owned_notes: WeakKeyDictionary[Any, dict[Hashable, Any]] = WeakKeyDictionary()
         self._lock = threading.RLock()
-        self._process = os.getpid()
+        self._process = process.ID
         _keep_freed_blocks()
 
     def renewed(self) -> Runtime:
@@ -149,7 +150,7 @@ class Runtime:
     def ensure_open(self) -> None:
         if self.closed:
             raise RuntimeError("the iterator was released")
-        if self._resources and self._process != os.getpid():
+        if self._resources and self._process != process.ID:
             raise RuntimeError("an iterator's workers do not survive a fork; make a new iterator")
 
     def close(self) -> None:
@@ -202,7 +203,7 @@ RUNNING: ContextVar[Runtime | None] = ContextVar("feedline_runtime", default=Non
 def current_runtime() -> Runtime | None:
     """The runtime for which this thread is working. A forked worker has none."""
     runtime = RUNNING.get()
-    return runtime if runtime is not None and runtime._process == os.getpid() else None
+    return runtime if runtime is not None and runtime._process == process.ID else None
 
 
 @cache

@@ -11,11 +11,11 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TypeAlias
 
-from .control import CONTROL, Control
+from .control import CONTROL, Control, Oversized, Stopped
 from .task import Outcome
 from .work import Use, Work
 from .workers.base import INLINE
-from .workers.future import Future
+from .workers.future import Cancelled, Future
 
 # For each use of a stage in one stream, the tasks that have yet to start there, oldest first.
 Queues: TypeAlias = defaultdict[Use, deque["_Pending"]]
@@ -136,7 +136,12 @@ class Scheduler:
     def _start(self, item: _Pending) -> None:
         run(item.work, item.control).add_done_callback(partial(self._finished, item))
 
-    def _finished(self, item: _Pending, _: Future[Outcome]) -> None:
+    def _finished(self, item: _Pending, future: Future[Outcome]) -> None:
+        if isinstance(error := future.exception(), Stopped | Cancelled):
+            # Its frames refer to the future, and that cycle would keep the block's inputs.
+            error.__traceback__ = None
+            if isinstance(error, Oversized):
+                item.control.give_up()
         with self._lock:
             for dependent in item.dependents:
                 dependent.missing -= 1

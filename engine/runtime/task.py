@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ...schema.errors import as_pipeline_error
 from ..blocks.block import Block
+from . import process
 from .control import CONTROL, Control, Stopped
 from .workers.base import Resident
 
@@ -105,7 +105,9 @@ class Task(NamedTuple):
             return shared[id(self)]
         stage = self.stage
         blocks = [i._run(spans, shared) if isinstance(i, Task) else i for i in self.inputs]
-        start, cpu_start = time.perf_counter(), time.thread_time()
+        # Reading the CPU clock is a system call, which user code's cost has no use for.
+        clock = time.perf_counter if isinstance(stage.place, Workers) else time.thread_time
+        start, cost_start = time.perf_counter(), clock()
         try:
             block = stage.function(*blocks, *self.args)
         except Stopped:
@@ -113,13 +115,12 @@ class Task(NamedTuple):
         except Exception as error:
             failure = as_pipeline_error(error, stage.name)
             raise failure from failure.__cause__
-        seconds, cpu = time.perf_counter() - start, time.thread_time() - cpu_start
+        cost, seconds = clock() - cost_start, time.perf_counter() - start
         for fault in block.faults:
             as_pipeline_error(fault.error, stage.name)
-        cost = seconds if isinstance(stage.place, Workers) else cpu
         size = 0 if stage.place is Place.GLUE else block.nbytes
-        where = os.getpid(), threading.get_ident()
-        spans.append(Span(stage.name, start, seconds, cost, len(block), size, *where))
+        where = process.ID, threading.get_ident()
+        spans.append(Span(stage.name, start, seconds, cost, block.length, size, *where))
         if len(self.inputs) > 1:
             shared[id(self)] = block
         return block

@@ -70,7 +70,7 @@ class Work:
 
     def task(self, most_bytes: float | None = None) -> Task:
         """What its executor runs, once all handovers have finished."""
-        return self._task({})._replace(most_bytes=most_bytes)
+        return self._task({}, most_bytes)
 
     def _add_to(self, found: dict[Work, None]) -> None:
         for work in self.handovers:
@@ -78,7 +78,7 @@ class Work:
                 work._add_to(found)
         found[self] = None
 
-    def _task(self, made: dict[Work, Task]) -> Task:
+    def _task(self, made: dict[Work, Task], most_bytes: float | None = None) -> Task:
         inputs: list[Task | Block] = []
         for item in self._inputs:
             if isinstance(item, Block):
@@ -88,7 +88,7 @@ class Work:
             else:
                 assert item.future is not None
                 inputs.append(item.future.result().block)
-        task = made[self] = Task(self._stage, tuple(inputs), self._args, self._rows)
+        task = made[self] = Task(self._stage, tuple(inputs), self._args, self._rows, most_bytes)
         return task
 
 

@@ -101,7 +101,7 @@ class Batch(Batching):
             while True:
                 if isinstance(self.size, int):
                     size = self.size
-                    count = min(max(1, feed.fill(size) // size), sizer.rows)
+                    count = min(max(1, feed.fill(size, size * feed.asked) // size), sizer.rows)
                 else:
                     size, count = self._size_of(number, context) if feed.fill(1) else 1, 1
                 piece = feed.gather(size * count)
@@ -138,7 +138,7 @@ class Batch(Batching):
 
     def _size_of(self, number: int, context: PassContext) -> int:
         assert not isinstance(self.size, int) and self.size_site
-        with RowScope(context.key(self.size_site)).entered() as scope:
+        with RowScope(context.key(self.size_site)) as scope:
             scope.ordinal = number
             try:
                 size = self.size(BatchInfo(number, context.epoch))

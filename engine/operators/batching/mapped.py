@@ -110,7 +110,7 @@ class _Collate:
     ) -> Block:
         block, batches = block.using(self.reads), []
         bounds = pairwise(offsets.tolist())
-        with RowScope(key).entered() as scope:
+        with RowScope(key) as scope:
             for scope.ordinal, (start, stop) in zip(numbers.tolist(), bounds, strict=False):
                 current_control().check()
                 info = BatchInfo(scope.ordinal, epoch)

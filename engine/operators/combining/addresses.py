@@ -121,7 +121,7 @@ class MixedRows(RowWise):
     def endless(self) -> bool:
         return self.mix.endless
 
-    @property
+    @cached_property
     def is_costly(self) -> bool:
         return True
 

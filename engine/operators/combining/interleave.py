@@ -14,7 +14,7 @@ from ....schema.column import ColumnSpec
 from ....schema.errors import PipelineError, SchemaError
 from ...blocks import cells
 from ...blocks.block import Block
-from ...runtime.context import DrawSite, PassContext, Purpose, scratch_context
+from ...runtime.context import Demand, DrawSite, PassContext, Purpose, scratch_context
 from ...runtime.draws import RowScope
 from ..base import Operator, Piece, State, Stream, stateless
 from ..cursors import CursorForm, below, is_count, is_cursor, list_of, of_form
@@ -25,7 +25,16 @@ from .weaving import weave
 # How many failed rows the search for the output's columns passes over.
 _MOST_PROBES = 100
 
-Found: TypeAlias = list[tuple[tuple[str, ...], Mapping[str, ColumnSpec]]]
+
+class _Inner(NamedTuple):
+    """What the first inner pipeline says about them all."""
+
+    columns: tuple[str, ...]
+    declared: Mapping[str, ColumnSpec]
+    may_wait: bool
+
+
+Found: TypeAlias = list[_Inner]
 
 
 class _Slot(NamedTuple):
@@ -52,14 +61,19 @@ class Interleave(Operator):
     level: int
     # The columns, once found. All plans of one dataset share this, so they are looked for once.
     found: Found = field(compare=False)
+    reads_on_demand = True
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return self._first_inner()[0]
+        return self._first_inner().columns
 
     @cached_property
     def declared(self) -> Mapping[str, ColumnSpec]:
-        return self._first_inner()[1]
+        return self._first_inner().declared
+
+    @cached_property
+    def may_wait(self) -> bool:
+        return bool(self.columns) and self._first_inner().may_wait
 
     def cursor_form(self, state: State) -> CursorForm:
         slot = of_form({"slot": below(self.cycle_length), "row": is_count, "input": is_cursor})
@@ -73,7 +87,8 @@ class Interleave(Operator):
 
     def stream(self, context: PassContext, state: State) -> Stream:
         names, sizer = self.columns, context.runtime.sizer(self.name)
-        outer = Feed(self.source, context, state.get("input", {}))
+        # Input rows are used one at a time, so a generator is never asked for more.
+        outer = Feed(self.source, context._replace(demand=Demand()), state.get("input", {}))
         slots = self._reopen(outer, state, context)
         turn, period = state.get("turn", 0), self.cycle_length * self.block_length
         while slots or outer.fill(1) or outer.failed:
@@ -81,7 +96,7 @@ class Interleave(Operator):
             if number not in slots and (piece := outer.gather(1)):
                 slots[number] = self._open(piece, {}, context)
             if number in slots:
-                turns = (turn + np.arange(sizer.rows)) % period
+                turns = (turn + np.arange(min(sizer.rows, context.rows_wanted))) % period
                 picks = turns // self.block_length
                 if len(slots) < self.cycle_length:
                     is_open = np.isin(picks, list(slots))
@@ -146,14 +161,14 @@ class Interleave(Operator):
         if piece.block.faults:
             return piece.block.faults[0].error
         row = [next(cells.export(column)) for column in piece.block.columns.values()]
-        with RowScope(context.key(self.site)).entered() as scope:
+        with RowScope(context.key(self.site)) as scope:
             scope.ordinal = piece.start
             try:
                 return self.prepare(self.function(*row), context)
             except Exception as error:
                 return piece.block.fault(0, user_error(error), piece.start).error
 
-    def _first_inner(self) -> tuple[tuple[str, ...], Mapping[str, ColumnSpec]]:
+    def _first_inner(self) -> _Inner:
         if not self.found:
             with scratch_context(Purpose.PEEK) as context:
                 errors = []
@@ -161,17 +176,17 @@ class Interleave(Operator):
                     if isinstance(inner, PipelineError):
                         errors.append(inner)
                     elif inner.columns:
-                        self.found.append((inner.columns, inner.declared))
+                        self.found.append(_Inner(inner.columns, inner.declared, inner.may_wait))
                         break
                 else:
                     if errors:
                         errors[0].stage = errors[0].stage or self.name
                         raise errors[0]
-                    return (), {}
+                    return _Inner((), {}, False)
         return self.found[0]
 
     def _inners(self, context: PassContext) -> Iterator[Operator | PipelineError]:
-        outer = Feed(self.source, context, {})
+        outer = Feed(self.source, context._replace(demand=Demand()), {})
         while piece := outer.gather(1):
             yield self._expand(piece, context)
 

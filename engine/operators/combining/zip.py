@@ -13,7 +13,7 @@ from ...blocks.block import Block
 from ...runtime.context import PassContext
 from ...runtime.task import Place, Stage
 from ...runtime.work import Work
-from ..base import After, State, Stream
+from ..base import ENDLESS, After, State, Stream
 from ..cursors import CursorForm, each
 from ..feed import Feed
 from ..order import Reorder
@@ -64,8 +64,7 @@ class Zip(Reorder):
         feeds = [
             Feed(item, context, start) for item, start in zip(self.inputs, states, strict=True)
         ]
-        while all(feed.fill(1) or feed.failed for feed in feeds):
-            count = max(1, min(feed.fill(1) for feed in feeds))
+        while count := _rows_in_all(feeds):
             pieces = [piece for feed in feeds if (piece := feed.gather(count))]
             after = partial(_in_step, [piece.after for piece in pieces])
             yield _side_by_side(*(piece.block for piece in pieces)), after
@@ -85,6 +84,16 @@ class Zip(Reorder):
     @cached_property
     def _stage(self) -> Stage:
         return Stage(self.name, _side_by_side, Place.GLUE)
+
+
+def _rows_in_all(feeds: list[Feed]) -> int:
+    """How many rows every feed has at hand. An error counts as one, so that it is raised."""
+    count = ENDLESS
+    for feed in feeds:
+        count = min(count, feed.fill(1, min(count, feed.asked)) or int(feed.failed))
+        if not count:
+            break
+    return count
 
 
 def _in_step(afters: list[After], rows: int) -> State:

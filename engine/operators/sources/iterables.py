@@ -154,7 +154,7 @@ class _Reading:
         self._death: PipelineError | None = None
         self._has_ended = False
         start, saved = state.get("at", 0), Snapshot.of(state)
-        with scope.entered():
+        with scope:
             scope.ordinal = saved.row if saved else 0
             self._rows, self._snapshots = passes.open(context.purpose is Purpose.PEEK, saved)
             self._source = map(self._snapshots.note, self._rows) if self._snapshots else self._rows
@@ -168,14 +168,13 @@ class _Reading:
             raise PipelineError(message)
 
     def blocks(self, context: PassContext, sizer: BlockSizer) -> Stream:
-        settings, demand = context.runtime.settings, context.demand
+        settings = context.runtime.settings
         limit = settings.block_rows or 1
         while not self._has_ended:
             first, rows, failures = self._scope.ordinal, self._form.collector(), Failures()
             try:
-                with self._scope.entered():
-                    wanted = limit if demand is None else min(limit, demand.rows)
-                    self._read(wanted, sizer.most_bytes, rows, failures)
+                with self._scope:
+                    self._read(min(limit, context.rows_wanted), sizer.most_bytes, rows, failures)
             finally:
                 ordinals = np.arange(first, first + rows.count + len(failures))
                 block = self._form.block(rows, failures, ordinals)

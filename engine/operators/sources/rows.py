@@ -42,10 +42,11 @@ class RowFormat(NamedTuple):
 
     def block(self, rows: RowCollector, failures: Failures, ordinals: Array) -> Block:
         length = len(ordinals)
-        sound = survivors(length, failures)
         values = cells.collected(rows) if rows.count else [placeholders(0)] * len(self.names)
-        columns = {n: spread(v, sound, length) for n, v in zip(self.names, values, strict=True)}
-        block = Block(columns, length)
+        if failures:
+            sound = survivors(length, failures)
+            values = [spread(column, sound, length) for column in values]
+        block = Block(dict(zip(self.names, values, strict=True)), length)
         faults = [block.fault(row, error, ordinals[row]) for row, error in failures.items()]
         for name, spec in self.specs.items():
             wrong = cell_faults(block, name, partial(_wrong_type, spec), ordinals)

@@ -74,7 +74,7 @@ class Snapshots:
         self._latest = start.packed if start else self._packed()
 
     def __bool__(self) -> bool:
-        return any(owner is not None for owner in self._owners)
+        return self._owners[0] is not None or self._owners[1] is not None
 
     def note(self, row: Any) -> Any:
         """Call this with each row, as soon as the source has given it."""

@@ -58,7 +58,9 @@ def test_prefetch_keeps_its_depth_below_a_batch(numbers, depth):
     with ds.config._changed(block_rows=8):
         rows = numbers(10**5).map(lambda x: made.append(1) or x).prefetch(depth).batch(8)()
     with rows:
-        next(rows)
+        # A busy machine looks like a slow input, which puts off reading ahead for a block.
+        for _ in range(17):
+            next(rows)
         eventually(lambda: len(made) >= depth)
         time.sleep(0.05)
         assert len(made) < depth + 400
@@ -73,6 +75,7 @@ def test_prefetch_keeps_its_depth_below_a_batch(numbers, depth):
         (lambda data: data.prefetch(), 1),
         (lambda data: data.batch(3), 3),
         (lambda data: data.map(abs).batch(3).prefetch(), 3),
+        (lambda data: data.prefetch().batch(3), 3),
         (lambda data: data.shuffle(3).batch(3).unbatch().batch(3), 3),
         (lambda data: data.zip(indexed(10**6, "y")).padded_batch(3, pad_info={}), 3),
     ],
@@ -93,6 +96,52 @@ def test_a_generator_can_wait_for_the_consumer(steps, size, head_start):
             next(iterator)
         replies.put(False)
         assert list(iterator) == []
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda data: data.prefetch(),
+        lambda data: data.skip(3),
+        lambda data: data.shard(2, 1),
+        lambda data: data.shuffle(4),
+        lambda data: data.zip(indexed(10**6, "y")),
+        lambda data: indexed(10**6, "y").zip(data),
+        lambda data: indexed(1).flat_map(lambda _: data),
+        lambda data: indexed(2).interleave(lambda _: data, 2),
+    ],
+)
+def test_a_batch_reads_a_generator_in_bulk_and_no_further_than_it_must(steps):
+    def waiting(count, gate):
+        def rows():
+            yield from range(count)
+            assert gate.wait(5)
+
+        return ds.GeneratorDataset(rows, "x")
+
+    gate = threading.Event()
+    gate.set()
+    batches = len(values(steps(waiting(1203, gate)).batch(100, drop_remainder=True)))
+    gate.clear()
+    with steps(waiting(1203, gate)).batch(100)() as rows:
+        for _ in range(batches):
+            next(rows)
+        gate.set()
+        list(rows)
+        assert len(rows.profile()._spans) < 500
+
+
+def test_flat_map_does_not_wait_for_input_rows_that_it_has_no_use_for_yet():
+    gate = threading.Event()
+
+    def numbers():
+        yield from range(3)
+        assert gate.wait(5)
+
+    with ds.GeneratorDataset(numbers, "x").flat_map(lambda _: indexed(2))() as rows:
+        assert len(list(itertools.islice(rows, 6))) == 6
+        gate.set()
+        assert list(rows) == []
 
 
 def test_blocks_grow_again_after_an_error_that_passes():
@@ -135,6 +184,30 @@ def test_a_block_whose_rows_turn_huge_is_made_in_parts(numbers, batch, workers):
     assert sorted(seen) == list(range(1000))
     # The budget holds 32 of the 400 large rows, and no function is called twice for a row.
     assert most_held[0] < 64 and next(counter) == 1000
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda data, count, grow: data.map(count).map(grow).prefetch(),
+        lambda data, count, grow: data.map(grow).map(count).map(abs, **THREADS),
+        lambda data, count, grow: data.map(grow, **THREADS).map(count).map(abs, **THREADS),
+        lambda data, count, grow: data.map(count).prefetch().map(grow),
+    ],
+)
+def test_a_function_sees_rows_in_order_when_a_block_is_made_again(steps):
+    seen = []
+
+    def count(x):
+        seen.append(x.flat[0])
+        time.sleep(1e-4)
+        return x
+
+    def grow(x):
+        return np.full(2**14 if 200 <= x < 240 else 1, x)
+
+    ds.config.set_memory_budget(2**22)
+    assert [x.flat[0] for (x,) in steps(indexed(900), count, grow)()] == seen
 
 
 @pytest.mark.parametrize("steps", [lambda data: data, lambda data: data.shuffle(64).batch(1)])
