@@ -29,8 +29,8 @@ class Joint(Chain):
     - `"boxes"` is (N, 4): left, top, right and bottom in pixels. They are moved and clipped, and
       come out as float32. A box is dropped unless both its sides are longer than `min_size`.
     - `"keypoints"` is (N, K, 2 or 3), and comes out as float32. One that leaves the image gets 0 as
-      its third number, or else becomes NaN. In a mirror image, each of `mirror_pairs` changes
-      places, so that a left eye stays a left eye.
+      its third number, or else becomes NaN. An unlabelled (0, 0, 0) stays as it is. In a mirror
+      image, each of `mirror_pairs` changes places, so that a left eye stays a left eye.
     - `"per_box"` is (N, ...), such as labels.
 
     Masks, keypoints and per-box items are dropped with their boxes. N may be 0.

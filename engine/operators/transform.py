@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...schema.column import describe
 from ...schema.errors import as_pipeline_error, import_extra
 from ..blocks import cells, columns
 from ..blocks.columns import Column
@@ -102,6 +103,13 @@ def with_pil_images(operations: Iterable[Callable[..., Any]]) -> Iterator[Callab
 
 def to_pil(*row: Any) -> Any:
     pillow = import_extra("PIL.Image", "vision")
-    arrays = [np.asarray(cell) for cell in row]
-    images = [pillow.fromarray(a[..., 0] if a.shape[2:] == (1,) else a) for a in arrays]
+    images = []
+    for pixels in map(np.asarray, row):
+        try:
+            images.append(pillow.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
+        except TypeError:
+            raise TypeError(
+                f"A PIL image cannot hold {describe(pixels)}. It takes (height, width), or uint8 "
+                "of (height, width, channels) with up to four channels."
+            ) from None
     return images[0] if len(images) == 1 else tuple(images)

@@ -135,10 +135,12 @@ class Images(NamedTuple):
         """An effect on the 256 levels of a grey or RGB image."""
         layout = self.layout
         if layout.dtype != np.uint8 or layout.channel_count not in (1, 3):
+            advice = "Put this step before Normalize, Rescale, ToTensor and HWC2CHW."
+            if layout.dtype == np.uint8 and layout.channel_count in (2, 4):
+                advice = "Drop the alpha channel first, as Decode() does."
             raise ValueError(
                 "Expected a uint8 image of shape (..., height, width, 1 or 3), but found "
-                f"{layout.dtype} with {layout.channel_count} channels. Put this step before "
-                "Normalize, Rescale, ToTensor and HWC2CHW."
+                f"{layout.dtype} with {layout.channel_count} channels. {advice}"
             )
         return self.with_effect(effect)
 
@@ -203,7 +205,10 @@ def _pixel(fill: tuple[int, ...], layout: ImageLayout) -> Array:
         fill = fill[:1] * count
     if len(fill) != count:
         raise ValueError(f"fill_value has {len(fill)} values, but the image {count} channels.")
-    return arrays.cast_exactly(np.array(fill), layout.dtype)
+    try:
+        return arrays.cast_exactly(np.array(fill), layout.dtype)
+    except ValueError:
+        raise ValueError(f"Pixels of {layout.dtype} cannot hold the fill {list(fill)}.") from None
 
 
 def rounded(dtype: DType, values: Array) -> Array:

@@ -83,6 +83,8 @@ class Keypoints(NamedTuple):
         outside = ~np.all((places >= 0) & (places <= sizes[self.owners, None, ::-1]), axis=2)
         if points.shape[2] == 3:
             points[outside, 2] = 0
+            # COCO writes an unlabelled keypoint as three zeros, which are no place.
+            points[~self.points.any(axis=2)] = 0
         else:
             points[outside] = np.nan
         is_mirrored = maps[:, 0, 0] * maps[:, 1, 1] < maps[:, 0, 1] * maps[:, 1, 0]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...schema.types import Array
+from ..blocks.columns import Column
 from .images import Images
 
 _ADVICE = "For boxes, masks or keypoints, use vision.Joint(steps, roles)."
@@ -15,6 +16,14 @@ _ADVICE = "For boxes, masks or keypoints, use vision.Joint(steps, roles)."
 # A table of boxes is no wider than this, and one of keypoints is not this long on both sides.
 _WIDEST_BOXES = 6
 _LEAST_SIDE = 32
+
+
+def as_images(label: str, values: Sequence[Images | Column]) -> list[Images]:
+    first = Images.of(values[0])
+    try:
+        return [first, *map(Images.of, values[1:])]
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{label} takes all its columns for images. {error} {_ADVICE}") from None
 
 
 def check_equal_sizes(label: str, columns: Sequence[Images]) -> None:

@@ -169,7 +169,7 @@ def _checked_together(step: ImageTransform, values: list[Images | Column]) -> li
         )
     if not isinstance(step, Movement):
         return values
-    images = [Images.of(value) for value in values]
+    images = together.as_images(step._label, values)
     check = together.check_equal_sizes if step._needs_equal_sizes else together.check_all_images
     check(step._label, images)
     if step._blends:

@@ -24,7 +24,7 @@ from ..sampling import sampling
 from .folder import then_applying
 from .listing import list_folder
 
-_TASKS = ("Detection", "Keypoint", "Captioning")
+_TASKS = ("Detection", "Panoptic", "Keypoint", "Captioning")
 _TARGETS = ("boxes", "masks", "keypoints")
 
 
@@ -41,8 +41,9 @@ class CocoDataset(Dataset):
     Then come `category_id` and `iscrowd`, both int64 (N,), and `image_id`. N may be 0.
 
     Without `targets`, images that have no annotation are left out, and `task` gives MindSpore's
-    columns. `"Detection"` has `bbox` (left, top, width, height), `category_id` and `iscrowd`;
-    `"Keypoint"` has `keypoints` and `num_keypoints`; `"Captioning"` has `captions`.
+    columns. `"Detection"` has `bbox` (left, top, width, height), `category_id` and `iscrowd`, and
+    `"Panoptic"` also `area`. `"Keypoint"` has `keypoints` and `num_keypoints`, and `"Captioning"`
+    has `captions`. In place of `"Stuff"`, give `targets=["masks"]`.
     """
 
     def __init__(
@@ -64,7 +65,6 @@ class CocoDataset(Dataset):
     ) -> None:
         arguments.dataset_cache(cache)
         arguments.workers(num_parallel_workers)
-        arguments.choice("task", task, _TASKS)
         decodes, named = arguments.flag("decode", decode), _targets(targets, task)
         sampled = sampling(num_samples, shuffle, sampler, num_shards, shard_id)
         listing, folder = list_folder(dataset_dir, storage_options)
@@ -93,12 +93,16 @@ class CocoDataset(Dataset):
         """How many categories there are. Their ids may have gaps."""
         return len(self._classes)
 
-    def get_class_indexing(self) -> dict[str, int]:
-        """The id of each category."""
-        return dict(self._classes)
+    def get_class_indexing(self) -> dict[str, list[int]]:
+        """For each category, a list of its id and, in a panoptic file, 1 if it is a thing."""
+        return {name: list(numbers) for name, numbers in self._classes.items()}
 
 
 def _targets(targets: object, task: str) -> list[str]:
+    if task == "Stuff":
+        # MindSpore's column of floats cannot hold the packed runs that the published files have.
+        raise ValueError('The task "Stuff" is not read. In its place, give targets=["masks"].')
+    arguments.choice("task", task, _TASKS)
     named = arguments.optional_columns("targets", targets) or ()
     if named and task != "Detection":
         raise ValueError("Arguments task and targets both choose the columns; give only one.")
@@ -135,11 +139,14 @@ def _for_task(annotations: Annotations, task: str) -> dict[str, Column]:
             "keypoints": annotations.keypoints((-1,)),
             "num_keypoints": annotations.numbers("num_keypoints", np.uint32, (1,)),
         }
-    return {
+    columns = {
         "bbox": annotations.boxes(as_corners=False),
         "category_id": annotations.numbers("category_id", np.uint32, (1,)),
         "iscrowd": annotations.numbers("iscrowd", np.uint32, (1,), default=0),
     }
+    if task == "Panoptic":
+        columns["area"] = annotations.numbers("area", np.uint32, (1,))
+    return columns
 
 
 def _spec(name: str, column: Any) -> ColumnSpec:

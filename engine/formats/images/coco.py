@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,17 +26,23 @@ class Annotations:
         self.digest = hashlib.sha256(content).hexdigest()[:16]
         with self._reading("it"):
             document = json.loads(content)
+            if not isinstance(document, dict):
+                raise ValueError("it is not an object with 'images' and 'annotations'")
             by_id: dict[Any, list[Any]] = {image["id"]: [] for image in document["images"]}
             if len(by_id) < len(document["images"]):
                 raise ValueError("two images have the same id")
-            for entry in document.get("annotations", ()):
+            for entry in document.get("annotations") or ():
                 if entry["image_id"] not in by_id:
                     raise ValueError(f"an annotation is of the unlisted image {entry['image_id']}")
-                by_id[entry["image_id"]].append(entry)
+                # A panoptic annotation holds all the objects of its image.
+                by_id[entry["image_id"]] += entry.get("segments_info", [entry])
             self._images = [i for i in document["images"] if keeps_empty or by_id[i["id"]]]
             self._objects = [by_id[image["id"]] for image in self._images]
-            self.file_names = [str(image["file_name"]) for image in self._images]
-            self.classes = {each["name"]: each["id"] for each in document.get("categories", ())}
+            self.file_names = [_relative_path(image["file_name"]) for image in self._images]
+            self.classes = {
+                each["name"]: [each[key] for key in ("id", "isthing") if key in each]
+                for each in document.get("categories") or ()
+            }
 
     def image_ids(self) -> Column:
         return arrays.as_array([image["id"] for image in self._images])
@@ -61,10 +68,16 @@ class Annotations:
     def keypoints(self, shape: tuple[int, ...]) -> Column:
         """An object that has none gets zeros, which is how COCO marks unlabelled ones."""
         with self._reading("its 'keypoints'"):
-            given = (e["keypoints"] for own in self._objects for e in own if e.get("keypoints"))
-            zeros = [0] * len(next(given, ()))
-            if not zeros and any(self._objects):
+            given = [e for own in self._objects for e in own if e.get("keypoints")]
+            if not given and any(self._objects):
                 raise ValueError("no annotation has any")
+            zeros = [0] * len(given[0]["keypoints"]) if given else []
+            for entry in given:
+                if (count := len(entry["keypoints"])) != len(zeros):
+                    raise ValueError(
+                        f"annotation {entry.get('id')} has {count} numbers, but annotation "
+                        f"{given[0].get('id')} has {len(zeros)}"
+                    )
             values = self._field("keypoints", zeros, lambda found: found.astype(np.float32))
             return self._by_image(_shaped(values, shape))
 
@@ -76,7 +89,7 @@ class Annotations:
         with self._reading("its masks"):
             return objects.array_of(
                 [
-                    [image["height"], image["width"], [entry["segmentation"] for entry in own]]
+                    [*_size(image), [entry["segmentation"] for entry in own]]
                     for image, own in zip(self._images, self._objects, strict=True)
                 ]
             )
@@ -110,6 +123,19 @@ class Annotations:
             raise CorruptRecordError(
                 f"As a COCO annotation file, {what} cannot be read: {problem}", path=self._name
             ) from error
+
+
+def _relative_path(name: str) -> str:
+    """Labelling tools also write `./a.jpg`, and on Windows `images\\a.jpg`."""
+    return posixpath.normpath(name.replace("\\", "/"))
+
+
+def _size(image: dict[str, Any]) -> list[int]:
+    """Labelling tools also write 480.0 and "480"."""
+    size = [float(image["height"]), float(image["width"])]
+    if not all(side.is_integer() and side > 0 for side in size):
+        raise ValueError(f"image {image['id']} has the height and width {size}")
+    return list(map(int, size))
 
 
 def _shaped(values: Array, shape: tuple[int, ...]) -> Array:

@@ -43,6 +43,8 @@ class Rasterize(Transform):
 
 def _runs(shape: Any, height: int, width: int) -> Sequence[int]:
     if not isinstance(shape, dict):
+        if not all(isinstance(each, list) for each in shape or ()):
+            raise ValueError("it is neither a list of polygons nor runs with their size")
         # A polygon of under three corners covers nothing.
         polygons = [np.array(each, np.float64) for each in shape or () if len(each) >= 6]
         if not polygons:

@@ -69,7 +69,7 @@ def test_targets_equal_those_of_cocos_own_library(coco):
     data, reference = coco(targets=TARGETS, decode=True), COCO()
     reference.dataset = document()
     reference.createIndex()
-    assert data.get_class_indexing() == {"person": 1, "toothbrush": 90}
+    assert data.get_class_indexing() == {"person": [1], "toothbrush": [90]}
     first, empty, last = rows(data)
     assert list(first) == ["image", *TARGETS, "category_id", "iscrowd", "image_id"]
     assert [cell.shape for cell in empty.values()][:5] == [
@@ -100,6 +100,43 @@ def test_tasks_have_mindspores_columns(coco, task, expected):
     assert {name: cell.tolist() for name, cell in first.items() if name != "image"} == expected
 
 
+def test_a_panoptic_file_gives_its_segments(coco):
+    def panoptic(content):
+        segments = [
+            {"id": 7, "category_id": 1, "iscrowd": 0, "bbox": [1, 1, 2, 2], "area": 4},
+            {"id": 8, "category_id": 93, "iscrowd": 0, "bbox": [0, 0, 40, 30], "area": 1196},
+        ]
+        content["annotations"] = [{"image_id": 3, "file_name": "3.png", "segments_info": segments}]
+        content["categories"] = [{"id": 93, "name": "sky", "isthing": 0}]
+
+    data = coco("Panoptic", change=panoptic)
+    (row,) = rows(data)
+    assert list(row) == ["image", "bbox", "category_id", "iscrowd", "area"]
+    assert row["area"].tolist() == [[4], [1196]] and row["area"].dtype == np.uint32
+    assert data.get_class_indexing() == {"sky": [93, 0]}
+    assert rows(coco(targets="boxes", change=panoptic))[2]["boxes"][0].tolist() == [1, 1, 3, 3]
+
+
+def test_the_advice_for_stuff_works(coco):
+    with pytest.raises(ValueError, match=r'targets=\["masks"\]'):
+        coco("Stuff")
+    assert rows(coco(targets=["masks"]))[2]["masks"][1].any()
+
+
+@pytest.mark.filterwarnings("ignore:__array__")
+def test_what_labelling_tools_write_gives_the_same_rows(coco):
+    def loosely(content):
+        first, _, last = content["images"]
+        first.update(file_name="./b.png", height=50.0, width=20.0)
+        last.update(file_name="more\\a.png", height="30", width="40")
+
+    np.testing.assert_equal(
+        rows(coco(targets=TARGETS, change=loosely)), rows(coco(targets=TARGETS))
+    )
+    with pytest.raises(ds.CorruptRecordError, match=r"image 5 has the height and width \[50.5"):
+        coco(targets="masks", change=lambda content: content["images"][0].update(height=50.5))
+
+
 def test_from_files_to_batches(coco):
     steps = [vision.Decode(), vision.ScaleJitter(32, (0.5, 2)), vision.RandomHorizontalFlip()]
     names = ["image", *TARGETS, "category_id"]
@@ -128,7 +165,8 @@ def test_a_file_without_annotations_gives_images_alone(coco):
         ({"bbox": [1, 2, 3]}, "notes.json.*'bbox' of annotation 2"),
         ({"bbox": [9, 9, -3, 3]}, "annotation 2.*width, height"),
         ({"category_id": 1.5}, "'category_id' of annotation 2"),
-        ({"keypoints": [1, 2, 2]}, "'keypoints' of annotation 2"),
+        ({"keypoints": [1, 2, 2]}, "annotation 2 has 3 numbers, but annotation 1 has 6"),
+        ({"segmentation": [1, 1, 9, 1, 9, 9]}, "neither a list of polygons"),
         ({"image_id": 77}, "unlisted image 77"),
         ({"segmentation": {"size": [30, 40], "counts": "11"}}, "a.png.*object 1.*do not cover"),
         ({"segmentation": {"size": [40, 30], "counts": [1200]}}, "its size is"),

@@ -230,3 +230,16 @@ def test_images_of_different_sizes_still_go_together():
         vision.Resize(9, Inter.NEAREST)(IMAGE, IMAGE[..., 0])
         vision.Resize(9)(IMAGE, IMAGE[..., 0].astype(np.float32))
     assert vision.RandomResizedCrop(8)(IMAGE, np.zeros((0, 100, 200, 1)))[1].shape == (0, 8, 8, 1)
+
+
+def test_an_unlabelled_keypoint_stays_three_zeros():
+    steps = [vision.RandomHorizontalFlip(1), vision.Pad(3)]
+    joint = vision.Joint(steps, ["image", "keypoints"], mirror_pairs=[(0, 1)])
+    _, moved = joint(np.zeros((40, 60), np.uint8), [[[0, 0, 0], [5, 6, 2], [0, 0, 1]]])
+    assert moved.tolist() == [[[58, 9, 2], [0, 0, 0], [63, 3, 1]]]
+
+
+def test_a_clip_has_a_mask_for_each_frame():
+    masks = np.arange(24, dtype=np.uint8).reshape(2, 3, 4, 1)
+    joint = vision.Joint(vision.RandomHorizontalFlip(1), ["image", "mask"])
+    assert np.array_equal(joint(masks.repeat(3, axis=3), masks)[1], masks[:, :, ::-1])
