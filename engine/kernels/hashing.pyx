@@ -1,13 +1,15 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """The hash and the permutation behind every seeded order. Changing either changes users' runs."""
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint16_t, uint64_t
 
 import numpy as np
 
 cdef enum:
     FEISTEL_ROUNDS = 8
     LANES = 32
+    # Half of a number this wide indexes a table of the rounds' hashes that fits the CPU's cache.
+    MOST_TABLED_BITS = 9
     # A Feistel network over a few bits is visibly uneven, so small windows are shuffled exactly.
     LARGEST_EXACT_SHUFFLE = 64
 
@@ -39,6 +41,10 @@ cdef uint64_t follow_swaps(uint64_t index, uint64_t size, uint64_t key) noexcept
     return index
 
 
+cdef inline uint64_t round_hash(uint64_t key, const uint16_t *table, uint64_t n) noexcept nogil:
+    return table[n] if table else derive(key, n)
+
+
 cdef void walk_cycles(int64_t *indices, Py_ssize_t count, int64_t size, uint64_t key) noexcept:
     """Permute numbers of as many bits as `size` needs, again and again until each is below it.
 
@@ -52,7 +58,13 @@ cdef void walk_cycles(int64_t *indices, Py_ssize_t count, int64_t size, uint64_t
     cdef uint64_t low[LANES]
     cdef uint64_t high[LANES]
     cdef Py_ssize_t place[LANES]
-    cdef Py_ssize_t started = 0
+    cdef Py_ssize_t started = 0, n
+    cdef uint16_t hashes[FEISTEL_ROUNDS << MOST_TABLED_BITS]
+    cdef uint16_t *table = NULL
+    if bits - low_bits <= MOST_TABLED_BITS and <uint64_t>count > 2 * high_mask:
+        table = hashes
+        for n in range(FEISTEL_ROUNDS << (bits - low_bits)):
+            table[n] = <uint16_t>derive(key, n)
     while lanes or started < count:
         while lanes < LANES and started < count:
             low[lanes], high[lanes] = indices[started] & low_mask, indices[started] >> low_bits
@@ -60,9 +72,10 @@ cdef void walk_cycles(int64_t *indices, Py_ssize_t count, int64_t size, uint64_t
             lanes, started = lanes + 1, started + 1
         for step in range(0, FEISTEL_ROUNDS, 2):
             for lane in range(lanes):
-                low[lane] ^= derive(key, high[lane] * FEISTEL_ROUNDS + step) & low_mask
+                low[lane] ^= round_hash(key, table, high[lane] * FEISTEL_ROUNDS + step) & low_mask
             for lane in range(lanes):
-                high[lane] ^= derive(key, low[lane] * FEISTEL_ROUNDS + step + 1) & high_mask
+                n = low[lane] * FEISTEL_ROUNDS + step + 1
+                high[lane] ^= round_hash(key, table, n) & high_mask
         kept = 0
         for lane in range(lanes):
             indices[place[lane]] = (high[lane] << low_bits) | low[lane]

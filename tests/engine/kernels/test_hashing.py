@@ -39,6 +39,13 @@ def test_places_and_neighbours_are_uniform(size):
     assert chisquare(places).pvalue > 1e-3 and chisquare(gaps).pvalue > 1e-3
 
 
+@pytest.mark.parametrize("size", [65, 1000, 2**14, 2**18, 2**18 + 1])
+def test_a_position_moves_alike_alone_and_among_many(size):
+    some = np.linspace(0, size - 1, 20).astype(np.int64)
+    alone = [hashing.permute(3, some[n : n + 1], size, size).item() for n in range(20)]
+    assert permutation(3, size)[some].tolist() == alone
+
+
 def test_windows_keep_their_own_rows():
     moved = hashing.permute(5, np.arange(250), 100, 250)
     assert np.array_equal(moved // 100, np.arange(250) // 100)
