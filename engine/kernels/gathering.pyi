@@ -2,16 +2,23 @@ from typing import Any
 
 from ...schema.types import Array
 
-def gather_rows(
-    columns: list[list[Any]], starts: Array, stops: Array, which: Array, rows: Array, step: int
-) -> list[list[Array] | None]:
-    """For each column, row `rows[i]` of its part `which[i]`, between that part's start and stop.
+class Selection:
+    """The rows at `positions`, if the runs from each part's start to its stop were joined.
 
-    The rows come in arrays of `step` each.
-    A column gives None unless its parts are contiguous arrays of plain data, and alike.
+    The `i`th of them is row `rows[i]` of part `which[i]`.
     """
 
-def gather_spans(
-    values: list[Any], offsets: list[Any], which: Array, rows: Array
-) -> tuple[Array, Array] | None:
-    """`gather_rows` for one ragged column, as values and offsets."""
+    which: Array
+    rows: Array
+
+    def __init__(self, starts: Array, stops: Array, positions: Array) -> None: ...
+    def take_rows(self, columns: list[list[Any]], step: int) -> list[list[Array] | None]:
+        """For the parts of each column, the selected rows in arrays of `step` each.
+
+        A column gives None unless its parts are contiguous arrays of plain data, and alike.
+        """
+
+    def take_spans(
+        self, values: list[Any], offsets: list[Any], step: int
+    ) -> list[tuple[Array, Array]] | None:
+        """`take_rows` for one ragged column, as pairs of values and offsets."""

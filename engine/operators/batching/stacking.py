@@ -95,7 +95,7 @@ def stack(
     columns: dict[str, Column] = {}
     stacked = _already_stacked(block, offsets)
     for name, stacker in stackers.items():
-        if name in stacked and stacker == Stack():
+        if name in stacked and stacker == Stack(isinstance(stacked[name][0], Ragged)):
             columns[name] = column_math.OwnCells(stacked[name])
             continue
         column = block.columns[name]
@@ -116,7 +116,7 @@ def stack(
     return Block(columns, len(offsets) - 1, faults)
 
 
-def _already_stacked(block: Block, offsets: Array) -> Mapping[str, list[Array]]:
+def _already_stacked(block: Block, offsets: Array) -> Mapping[str, list[Array | Ragged]]:
     columns: object = block.columns
     if not isinstance(columns, BatchedColumns):
         return {}

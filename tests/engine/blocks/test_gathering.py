@@ -44,7 +44,8 @@ def test_gathering_is_joining_and_then_taking(seed):
         lazy.append(Excerpt(whole, start, len(whole), 8) if draws.random() < 0.5 else plain[-1])
     joined = Block.concat(plain)
     positions = draws.integers(0, len(joined), draws.choice([1, 5, len(joined)]))
-    assert contents(gather(lazy, positions)) == contents(joined.take(positions))
+    for batch_rows in (0, 1, 4):
+        assert contents(gather(lazy, positions, batch_rows)) == contents(joined.take(positions))
     assert contents(Block.concat(pickle.loads(pickle.dumps(lazy)))) == contents(joined)
 
 
@@ -58,3 +59,27 @@ def test_a_stream_is_shuffled_straight_into_batches_of_their_own(size):
     batches = list(data)
     assert all(np.array_equal(wide[:, 0], 3 * n) and wide.flags.writeable for n, wide, _ in batches)
     assert sorted(np.concatenate([n for n, *_ in batches])) == list(range(2500))
+
+
+def shuffled_lists():
+    lists = [np.full(n % 5, n) for n in range(700)]
+    return ds.GeneratorDataset(lambda: zip(lists), ["ids"], shuffle=False).shuffle(512)
+
+
+@pytest.mark.parametrize(
+    "how", [{"ragged": "ids"}, {"pad_info": {"ids": None}}, {"as_list": "ids"}]
+)
+def test_shuffled_lists_are_batched_as_if_a_step_came_between(how):
+    ds.config.set_seed(3)
+    rows = shuffled_lists()
+    direct, apart = (data.batch(256, **how) for data in (rows, rows.map(lambda ids: ids)))
+    with np.printoptions(threshold=10**6):
+        assert repr(list(direct.with_output("numpy"))) == repr(list(apart.with_output("numpy")))
+
+
+def test_ragged_batches_share_no_memory():
+    batches = [ids for (ids,) in shuffled_lists().batch(256, ragged="ids").with_output("numpy")]
+    assert [len(ids) for ids in batches] == [256, 256, 188]
+    for ids in batches:
+        assert ids.values.flags.owndata and ids.offsets.flags.owndata and ids.offsets[0] == 0
+        assert all(set(row.tolist()) <= set(range(len(row), 700, 5)) for row in ids)
