@@ -75,9 +75,12 @@ class Schedule:
         self._group_size = FILES_IN_GROUP if is_mixed else 1
         self._groups: dict[int, list[Stretch]] = {}
         self._early: dict[tuple[int, int], Slot] = {}
+        # The place that was last looked from, and the pass's rows at the first look and the next.
         self._looked_from: tuple[int, int] | None = None
+        self._first_look = self._next_look = 0
         self._is_remote, threads = self._catalog.files[0].is_remote, scan_threads(context)
         self._most_early = max(width, threads, _LEAST_REMOTE_EARLY * self._is_remote)
+        self._at_once = self._most_early if self._is_remote else threads + 1
         self._enough_slots = _SLOTS_A_WORKER * threads
         # The slots of all sources in the iterator, since they share its budget.
         self._open: WeakSet[Slot] = context.runtime.note(Slot, WeakSet)
@@ -103,11 +106,17 @@ class Schedule:
         self._open.add(slot)
         return slot
 
-    def open_early(self, group: int, number: int) -> None:
-        """Start on the stretches from this one on. A failure waits until its file is needed."""
-        if self._looked_from == (group, number):
+    def open_early(self, group: int, number: int, at: int) -> None:
+        """Start on the stretches from this one on. A failure waits until its file is needed.
+
+        A few start at once, and the others in step with `at`, the rows that the pass has given.
+        Otherwise the later stages would wait behind them all, and then have no reading to overlap.
+        """
+        if self._looked_from != (group, number):
+            self._looked_from, self._first_look = (group, number), at
+        elif at < self._next_look:
             return
-        self._looked_from = group, number
+        self._next_look, due = ENDLESS, self._first_look
         runtime, expected, most = self._context.runtime, 0, self._most_early
         if runtime.settings.executor == "inline":
             return
@@ -115,11 +124,15 @@ class Schedule:
             # Other lanes or sources keep the workers busy, and only a wait is worth hiding.
             most = int(self._is_remote)
         with suppress(PipelineError):
-            for _ in range(most):
+            for count in range(most):
                 if (place := self.first_from(group, number)) is None:
                     return
-                nbytes = self._stretches(place[0])[place[1]].part.nbytes or _USUAL_SLOT_BYTES
-                expected += min(nbytes, _LARGEST_SLOT_BYTES)
+                part = self._stretches(place[0])[place[1]].part
+                due += (part.rows or 0) * (count >= self._at_once)
+                if at < due:
+                    self._next_look = due
+                    return
+                expected += min(part.nbytes or _USUAL_SLOT_BYTES, _LARGEST_SLOT_BYTES)
                 if expected > runtime.settings.memory_budget * _EARLY_SHARE:
                     return
                 if place not in self._early and runtime.has_room(0, _EARLY_SHARE):

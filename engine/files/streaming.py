@@ -62,7 +62,7 @@ class StreamedFiles(FileSource):
                 places = [slot.place for slot in slots]
                 used, at = used + len(run), at + len(run)
                 yield run, partial(_state, places, [group, number], used, len(run))
-                schedule.open_early(group, number)
+                schedule.open_early(group, number, at)
                 continue
             if slots and most:
                 slots.popleft()

@@ -12,6 +12,7 @@ import pytest
 
 import feedline.dataset as ds
 from feedline.engine.files import RUN_BYTES, SpanFormat
+from feedline.engine.files.schedule import Schedule
 
 
 @pytest.fixture
@@ -48,6 +49,16 @@ def test_runs_shrink_so_that_all_open_files_fit_in_the_budget(reads, tmp_path):
             reads.clear()
             assert sum(1 for _ in data) == 2
         assert max(size for _, thread, size in reads if thread.daemon) in sizes
+
+
+def test_the_next_row_groups_are_started_in_step_with_the_rows_that_go_out(monkeypatch, tmp_path):
+    started, start, rows = [], Schedule._start, 1 << 15
+    monkeypatch.setattr(Schedule, "_start", lambda *args: started.append(1) or start(*args))
+    pq.write_table(pa.table({"n": np.zeros(40 * rows, np.int8)}), tmp_path / "a.parquet", rows)
+    ds.config.set_num_parallel_workers(2)
+    batches = iter(ds.ParquetDataset(tmp_path / "a.parquet").batch(rows))
+    counts = [next(batches) and len(started) for _ in range(14)]
+    assert 16 < counts[0] < counts[6] < counts[-1] == 32
 
 
 def test_one_sorted_row_group_gives_a_warning_whose_remedies_work(tmp_path):
