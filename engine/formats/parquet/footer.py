@@ -26,6 +26,7 @@ class Footer:
         self.metadata, self.schema = reader.metadata, reader.schema_arrow
         self.fields: dict[str, Field] = fields_of(self.schema, flatten)
         self.leaves = [self.metadata.schema.column(n) for n in range(self.metadata.num_columns)]
+        self._sound_groups: dict[tuple[int, ...], set[int]] = {}
         self._leaves_by_path: dict[tuple[str, ...], list[int]] = {}
         for number, path in enumerate(reader.column_paths):
             for depth in range(len(path)):
@@ -45,12 +46,16 @@ class Footer:
 
         pyarrow aborts the process if such an entry is looked at, but raises if asked for no rows.
         """
+        sound = self._sound_groups.setdefault(tuple(leaves), set())
+        if not leaves or not (groups := [group for group in groups if group not in sound]):
+            return
         reader = open_reader(ExactReads(self._file), self.metadata, buffer_size=64)
-        for group in groups if leaves else ():
+        for group in groups:
             next(reader.iter_batches(0, [group], leaves, use_threads=False), None)
             entry = self.metadata.row_group(group).column
             if any(entry(n).physical_type != self.leaves[n].physical_type for n in leaves):
                 raise CorruptRecordError(f"row group {group} and the schema differ in a type")
+            sound.add(group)
 
     def _struct_depth(self, path: tuple[str, ...]) -> int:
         """Writers name the items of lists differently, so lists are read whole."""
