@@ -69,6 +69,20 @@ def lightning_is_past_its_epoch() -> bool:
     return bool(loop and loop.restarting and loop.trainer.training and loop.trainer.is_last_batch)
 
 
+def lightning_has_closed_its_pass() -> bool:
+    """Whether a resumed run goes on with a new pass, and not with the rest of the saved one."""
+    loop = _lightning_loop("fit_loop")
+    if loop is None:
+        return False
+    epochs, batches = loop.epoch_progress.total, loop.epoch_loop.batch_progress
+    has_batches_left = 0 < batches.current.ready < loop.max_batches and not batches.is_last_batch
+    return bool(0 < epochs.started <= epochs.processed and not has_batches_left)
+
+
+def lightning_is_in_an_epoch() -> bool:
+    return _lightning_loop("training_epoch_loop") is not None
+
+
 def lightning_reads_ahead() -> bool:
     """Where it has no length, it holds one batch in reserve, to know which is the last."""
     fetcher = _lightning_loop("fetchers")

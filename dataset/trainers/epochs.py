@@ -57,22 +57,28 @@ class Epochs:
         self._progress = None
 
     def announce(self, epoch: int) -> None:
-        """A trainer says that it is starting `epoch`. Within one run, the passes count themselves.
+        """Lightning or Fabric says that it is starting `epoch`.
 
-        From a loader without a length, Lightning takes the first batch before it says so.
+        The number is used only to start a run that has no state. It can be ahead of the data,
+        since Lightning also counts an epoch that `max_steps` has cut short.
         """
         is_new_run, self._announced = epoch - 1 != self._announced, epoch
-        latest = self._latest and self._latest()
-        early = latest if latest and latest.calls == 1 and latest.reads_ahead else None
+        early = self._early_pass()
         if early:
             self.start, self._is_loaded = early.start, early.was_loaded
-        if epoch > self.start.epoch if self._is_loaded else is_new_run:
-            self.set_epoch(epoch)
+        if not self._is_loaded:
+            if is_new_run:
+                self.set_epoch(epoch)
+        elif self.start.cursor and callers.lightning_has_closed_its_pass():
+            self.set_epoch(self.start.epoch + 1)
         if early:
             early.move_to(self.start)
 
-    def state_dict(self) -> dict[str, Any]:
-        position = self._progress.position() if self._progress else self.start
+    def position(self) -> Position:
+        """After the last batch that the trainer used."""
+        return self._progress.position() if self._progress else self.start
+
+    def state_at(self, position: Position) -> dict[str, Any]:
         state = saved_state.save(position._replace(epochs_done=0), self.plan)
         return merged_over_ranks(state, job) if (job := self._job_of_lanes()) else state
 
@@ -84,6 +90,11 @@ class Epochs:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_plans": {}, "_progress": None, "_latest": None}
+
+    def _early_pass(self) -> Pass | None:
+        """Without a length, Lightning takes a loader's first batch before it names the epoch."""
+        latest = self._latest and self._latest()
+        return latest if latest and latest.calls == 1 and latest.is_early else None
 
     def _job_of_lanes(self) -> Job | None:
         """The job, if each of its ranks has a state of its own."""
@@ -131,6 +142,7 @@ class Pass:
             if callers.lightning_is_past_its_epoch():
                 raise StopIteration
             self.reads_ahead |= callers.lightning_reads_ahead()
+            self.is_early = self.reads_ahead and not callers.lightning_is_in_an_epoch()
             self.was_loaded = epochs._is_loaded
             self._open(epochs.start)
         if not self._is_counted:

@@ -9,6 +9,7 @@ from transformers import Trainer, TrainerCallback
 from .. import arguments
 
 if TYPE_CHECKING:
+    from ...engine.delivery.state import Position
     from .loader import Loader
 
 _KEY = "feedline"
@@ -22,8 +23,14 @@ def attach(loader: Loader, trainer: Any) -> None:
     def resumed(same: Loader, batches: int) -> Any:
         return same if callback.has_resumed or not skipping else skipping(same, batches)
 
+    def save_checkpoint(*given: Any, **named: Any) -> Any:
+        # Callbacks are told of a checkpoint only once it has been written.
+        callback.before_save(trainer.state)
+        return type(trainer)._save_checkpoint(trainer, *given, **named)
+
     trainer.get_train_dataloader = lambda: trainer.accelerator.prepare(loader)
     trainer.get_resumed_dataloader = resumed
+    trainer._save_checkpoint = save_checkpoint
     trainer.remove_callback(_Checkpoints)
     trainer.add_callback(callback)
 
@@ -32,26 +39,26 @@ class _Checkpoints(TrainerCallback):  # type: ignore[misc]
     """The state goes among the trainer's own, so it is written, rotated and uploaded with that."""
 
     def __init__(self, loader: Loader) -> None:
-        self._loader = loader
+        self._loader, self._epochs = loader, loader.dataset.epochs
         self.has_resumed = False
+        # The last step that ended, and the position after it. That is None until one has.
+        self._step = 0
+        self._position: Position | None = None
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: object) -> None:
         saved = state.stateful_callbacks.get(_KEY)
         self.has_resumed = saved is not None and not args.ignore_data_skip
+        self._step, self._position = state.global_step, None
         # Without a length, a resumed Trainer counts its epochs from 0 again.
         self._loader.dataset.only_goes_forward = self.has_resumed
         if self.has_resumed:
             self._loader.load_state_dict(saved)
 
-    def on_evaluate(self, args: Any, state: Any, control: Any, **_: object) -> None:
-        """The best model so far is saved after this, with no warning."""
-        if args.save_strategy == "best":
-            state.stateful_callbacks[_KEY] = self._loader.state_dict()
-
     def on_step_end(self, args: Any, state: Any, control: Any, **_: object) -> None:
-        # An old state must not get into a checkpoint that a later callback asks for.
-        state.stateful_callbacks.pop(_KEY, None)
-        if control.should_save:
-            state.stateful_callbacks[_KEY] = self._loader.state_dict()
+        self._step, self._position = state.global_step, self._epochs.position()
 
-    on_epoch_end = on_step_end
+    def before_save(self, state: Any) -> None:
+        """After SIGTERM, a Trainer may save in the middle of a step, whose batches must return."""
+        position = self._position if state.global_step == self._step else self._epochs.position()
+        if position is not None:
+            state.stateful_callbacks[_KEY] = self._epochs.state_at(position)

@@ -55,7 +55,7 @@ class Loader(torch.utils.data.DataLoader):  # type: ignore[misc,name-defined]
 
         Under `distribute(lanes=...)` it covers all ranks' lanes, so every rank must call it.
         """
-        return self._epochs.state_dict()
+        return self._epochs.state_at(self._epochs.position())
 
     def load_state_dict(self, state: Mapping[str, Any], *, adapt: bool = False) -> list[str] | None:
         """Start the next pass at the state's position, with its seed and epoch.

@@ -7,6 +7,9 @@ import pytest
 from tests.integration import trainers_job as job
 from tests.integration.torchrun import torchrun
 
+# The first test waits for the one job that runs every scenario.
+pytestmark = pytest.mark.timeout(900)
+
 
 @pytest.fixture(scope="module")
 def ranks(tmp_path_factory):

@@ -95,6 +95,19 @@ def under_lightning(folder, build, every=1, validates=False, **options):
     return found | {step: watch(fit, folder / f"step={step}.ckpt") for step in steps}
 
 
+def extended_under_lightning(folder, build):
+    """Runs that stop at `max_steps`, each of which is then given more."""
+
+    def fit(steps, step=None):
+        trainer, checkpoint = lightning_trainer(max_steps=steps), folder / f"{step}.ckpt"
+        trainer.fit(LightningModel(), build().to_loader(), ckpt_path=checkpoint if step else None)
+        trainer.save_checkpoint(folder / f"{steps}.ckpt")
+
+    fit(2)
+    fit(4, 2)
+    return {step: watch(fit, STEPS * EPOCHS, step) for step in (0, 2, 4)}
+
+
 def other_uses_of_lightning(folder):
     def fit(data):
         lightning_trainer(max_epochs=2).fit(LightningModel(), DataLoader(data.to_torch(), None))
@@ -150,18 +163,35 @@ def other_uses_of_accelerate(folder):
     return found
 
 
-def under_hugging_face(folder, build, way="attach", steps=(1, 3, 5), **options):
+class Preempted(transformers.TrainerCallback):
+    """Saves before and after the steps' updates, as `enable_jit_checkpoint` does after SIGTERM."""
+
+    def __init__(self, trainer):
+        self.save = lambda: trainer._save_checkpoint(trainer.model, trial=None)
+
+    def on_step_end(self, args, state, control, **_):
+        if state.global_step == 1:
+            self.save()
+
+    def on_step_begin(self, args, state, control, **_):
+        if state.global_step in (3, 5):
+            self.save()
+
+
+def under_hugging_face(folder, build, way="attach", steps=(1, 3, 5), preempted=False, **options):
     def train(step=0):
         arguments = transformers.TrainingArguments(
             folder,
             use_cpu=True,
             per_device_train_batch_size=BATCH // 2,
-            save_strategy="no" if step else "steps",
+            save_strategy="no" if step or preempted else "steps",
             save_steps=1,
             disable_tqdm=True,
             **(options or {"max_steps": STEPS * EPOCHS}),
         )
         trainer, loader = transformers.Trainer(Model(), arguments), build().to_loader(as_dict=True)
+        if preempted and not step:
+            trainer.add_callback(Preempted(trainer))
         if way == "attach":
             loader.attach(trainer)
         elif way == "override":
@@ -214,6 +244,10 @@ EXACT = {
     "lightning, reloaded": partial(
         under_lightning, build=unsized, max_epochs=EPOCHS, reload_dataloaders_every_n_epochs=1
     ),
+    "lightning, extended": partial(extended_under_lightning, build=sized),
+    "lightning, extended, endless": partial(
+        extended_under_lightning, build=lambda: rows().repeat().batch(BATCH)
+    ),
     "lightning, lanes": partial(under_lightning, build=in_lanes),
     "accelerate, lanes": partial(under_accelerate, build=in_lanes),
     "hugging face, lanes": partial(under_hugging_face, build=in_lanes),
@@ -222,6 +256,7 @@ EXACT = {
     "accelerate, skipping": partial(under_accelerate, build=sized, skips=True),
     "hugging face": partial(under_hugging_face, build=sized, num_train_epochs=EPOCHS),
     "hugging face, unsized": partial(under_hugging_face, build=unsized),
+    "hugging face, preempted": partial(under_hugging_face, build=unsized, preempted=True),
     "hugging face, accumulating": partial(
         under_hugging_face, build=sized, steps=(1,), gradient_accumulation_steps=2,
         num_train_epochs=EPOCHS,
