@@ -8,5 +8,8 @@ def gather(paths: Array, files: Array, spans: Array, out: Array) -> tuple[int, i
     Returns a failure (0 for none, -1 for a changed file, else an errno) and the file that had it.
     """
 
+def gather_strings(paths: Array, files: Array, spans: Array, out: Array) -> tuple[int, int]:
+    """`gather` into a new `bytes` for each span. Its last number is its place among `out`."""
+
 def fill(path: bytes, stamp: tuple[int, int, int, int], offset: int, out: memoryview) -> int:
     """`gather` for one span of one file. Returns the failure."""

@@ -1,8 +1,9 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Reads many spans of many local files in one call, without the GIL."""
 
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.errno cimport EINTR, errno
-from libc.stdint cimport INT64_MAX, int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int64_t, intptr_t, uint8_t
 from libc.string cimport memcpy
 from posix.fcntl cimport O_CLOEXEC, O_RDONLY, open
 from posix.stat cimport fstat, struct_stat
@@ -38,45 +39,80 @@ ctypedef struct Stamp:
 
 def gather(const uint8_t[::1] paths, const int64_t[:, ::1] files, const int64_t[:, ::1] spans,
            uint8_t[::1] out):
-    cdef uint8_t[::1] scratch = np.empty(SCRATCH, np.uint8)
-    cdef Py_ssize_t count = spans.shape[0], first = 0, last
+    cdef int64_t[:, ::1] copy = checked(files, spans)
+    cdef Span *span = <Span *>&copy[0, 0]
+    cdef Py_ssize_t row
+    for row in range(copy.shape[0]):
+        if not 0 <= span[row].target <= out.shape[0] - span[row].length:
+            raise ValueError("a span lies outside the buffer")
+        span[row].target += <intptr_t>&out[0]
+    return read_files(paths, files, span, copy.shape[0])
+
+
+def gather_strings(const uint8_t[::1] paths, const int64_t[:, ::1] files,
+                   const int64_t[:, ::1] spans, object[::1] out):
+    cdef int64_t[:, ::1] copy = checked(files, spans)
+    cdef Span *span = <Span *>&copy[0, 0]
+    cdef Py_ssize_t row
+    cdef list strings = []  # Keeps each one alive while it is filled.
+    for row in range(copy.shape[0]):
+        if not 0 <= span[row].target < out.shape[0]:
+            raise ValueError("a span lies outside the buffer")
+        string = PyBytes_FromStringAndSize(NULL, span[row].length)
+        strings.append(string)
+        out[span[row].target] = string
+        span[row].target = <intptr_t>PyBytes_AS_STRING(string)
+    return read_files(paths, files, span, copy.shape[0])
+
+
+def fill(const char *path, tuple stamp, int64_t offset, uint8_t[::1] out):
+    cdef Stamp known = Stamp(stamp[0], stamp[1], stamp[2], stamp[3])
+    cdef Span span = Span(0, offset, out.shape[0], <intptr_t>&out[0])
+    cdef int failure
+    with nogil:
+        failure = read_file(path, &known, &span, &span + 1, NULL)
+    return failure
+
+
+cdef checked(const int64_t[:, ::1] files, const int64_t[:, ::1] spans):
+    """A copy of spans that all lie within their files."""
     cdef const Span *span = <const Span *>&spans[0, 0]
+    cdef Py_ssize_t row
+    for row in range(spans.shape[0]):
+        if not (
+            0 <= span[row].file < files.shape[0]
+            and 0 <= span[row].length
+            and 0 <= span[row].offset <= files[span[row].file, 1] - span[row].length
+        ):
+            raise ValueError("a span lies outside its file")
+    return np.array(spans)
+
+
+cdef tuple read_files(const uint8_t[::1] paths, const int64_t[:, ::1] files, const Span *span,
+                      Py_ssize_t count):
+    """From here on, a span's target is an address."""
+    cdef uint8_t[::1] scratch = np.empty(SCRATCH, np.uint8)
+    cdef Py_ssize_t first = 0, last
     cdef int64_t file = 0
     cdef int failure = 0
-    for last in range(count):
-        if not 0 <= span[last].file < files.shape[0] or not (
-            0 <= span[last].length <= out.shape[0]
-            and 0 <= span[last].target <= out.shape[0] - span[last].length
-            and 0 <= span[last].offset <= files[span[last].file, 1] - span[last].length
-        ):
-            raise ValueError("a span lies outside its file or the buffer")
     with nogil:
         while first < count and not failure:
             file, last = span[first].file, first
             while last < count and span[last].file == file:
                 last += 1
             failure = read_file(<const char *>&paths[files[file, 0]], <const Stamp *>&files[file, 1],
-                                span + first, span + last, &out[0], &scratch[0])
+                                span + first, span + last, &scratch[0])
             first = last
     return failure, file
 
 
-def fill(const char *path, tuple stamp, int64_t offset, uint8_t[::1] out):
-    cdef Stamp known = Stamp(stamp[0], stamp[1], stamp[2], stamp[3])
-    cdef Span span = Span(0, offset, out.shape[0], 0)
-    cdef int failure
-    with nogil:
-        failure = read_file(path, &known, &span, &span + 1, &out[0], NULL)
-    return failure
-
-
 cdef int read_file(const char *path, const Stamp *known, const Span *span,
-                   const Span *stop, uint8_t *out, uint8_t *scratch) noexcept nogil:
+                   const Span *stop, uint8_t *scratch) noexcept nogil:
     cdef struct_stat status
     cdef int descriptor = open(path, O_RDONLY | O_CLOEXEC), failure
     if descriptor < 0:
         return errno
-    failure = read_spans(descriptor, span, stop, out, scratch)
+    failure = read_spans(descriptor, span, stop, scratch)
     # Looking afterwards also catches a write that came during the reads.
     if not failure and fstat(descriptor, &status):
         failure = errno
@@ -93,7 +129,7 @@ cdef bint differs(const Stamp *known, struct_stat *status) noexcept nogil:
     return swapped or known.size != status.st_size or known.modified != modified_ns(status)
 
 
-cdef int read_spans(int descriptor, const Span *span, const Span *stop, uint8_t *out,
+cdef int read_spans(int descriptor, const Span *span, const Span *stop,
                     uint8_t *scratch) noexcept nogil:
     cdef const Span *after
     cdef int64_t start, end
@@ -109,11 +145,11 @@ cdef int read_spans(int descriptor, const Span *span, const Span *stop, uint8_t 
                 direct = False
             end = max(end, after.offset + after.length)
             after += 1
-        failure = read_fully(descriptor, out + span.target if direct else scratch, start, end)
+        failure = read_fully(descriptor, <uint8_t *>span.target if direct else scratch, start, end)
         if failure:
             return failure
         while not direct and span < after:
-            memcpy(out + span.target, scratch + span.offset - start, span.length)
+            memcpy(<uint8_t *>span.target, scratch + span.offset - start, span.length)
             span += 1
         span = after
     return 0

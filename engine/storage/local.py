@@ -41,11 +41,7 @@ class LocalFile(File):
 
     @classmethod
     def gather(cls, files: Sequence[File], spans: Array, out: Array) -> None:
-        paths = [file.path + b"\0" if isinstance(file, LocalFile) else b"" for file in files]
-        table = np.empty((len(files), 5), np.int64)
-        table[:, 0] = offset_math.from_lengths(list(map(len, paths)))[:-1]
-        table[:, 1:] = [f._stamp() if isinstance(f, LocalFile) else (0, 0, 0, 0) for f in files]
-        failure, which = reading.gather(np.frombuffer(b"".join(paths), np.uint8), table, spans, out)
+        failure, which = reading.gather(*_paths_and_stamps(files), spans, out)
         _check(files[which], failure)
 
     def fetch(self, offset: int, length: int) -> bytes:
@@ -72,6 +68,15 @@ class LocalFile(File):
         return self.size, written, changed, self.inode if self.host == _HOST else 0
 
 
+def read_strings(files: Sequence[File], which: Array, offsets: Array, lengths: Array) -> Array:
+    """Spans of the local `files[which]`, each read straight into a `bytes` of its own."""
+    spans = np.column_stack([which, offsets, lengths, np.arange(len(which))])
+    in_order, strings = spans[np.lexsort([offsets, which])], np.empty(len(spans), object)
+    failure, failed = reading.gather_strings(*_paths_and_stamps(files), in_order, strings)
+    _check(files[failed], failure)
+    return strings
+
+
 def matches(pattern: str) -> list[File] | None:
     """The files that a path or glob names, or None if it names a folder."""
     pattern = os.path.expanduser(pattern)
@@ -87,6 +92,14 @@ def entries(folder: str) -> dict[str, File | None] | None:
     """All below a folder by relative path, with None for folders; None if it is not a folder."""
     folder = os.path.expanduser(folder)
     return dict(_descend(folder, "", ())) if os.path.isdir(folder) else None
+
+
+def _paths_and_stamps(files: Sequence[File]) -> tuple[Array, Array]:
+    paths = [file.path + b"\0" if isinstance(file, LocalFile) else b"" for file in files]
+    table = np.empty((len(files), 5), np.int64)
+    table[:, 0] = offset_math.from_lengths(list(map(len, paths)))[:-1]
+    table[:, 1:] = [f._stamp() if isinstance(f, LocalFile) else (0, 0, 0, 0) for f in files]
+    return np.frombuffer(b"".join(paths), np.uint8), table
 
 
 def _described(name: str, path: bytes, status: os.stat_result) -> LocalFile:

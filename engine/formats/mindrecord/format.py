@@ -9,12 +9,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ....schema import dtype
 from ....schema.column import ColumnSpec
 from ....schema.errors import CorruptRecordError, SchemaError
 from ....schema.types import Array
 from ...blocks.block import Block
 from ...files import File, Format, Part, Pick, read_spans, step_bytes
 from ...kernels import mindrecord as kernel
+from ...storage.local import read_strings
 from .fields import Spans, blob_columns, raw_columns
 from .header import PREFIX_BYTES, Storage, read_header
 
@@ -69,7 +71,14 @@ class MindRecordFormat(Format):
         if specs := [spec for spec in self.specs if spec.name not in storage.blob_fields]:
             raw_columns(_read(picks, rows, "raw"), specs, block)
         if specs := [spec for spec in self.specs if spec.name in storage.blob_fields]:
-            blob_columns(_read(picks, rows, "blob"), specs, storage, block)
+            is_whole_blob = len(storage.blob_fields) == 1 and specs[0].dtype == dtype.bytes
+            if is_whole_blob and not any(pick.file.is_remote for pick in picks):
+                # This is how images are stored, and one more copy would halve their speed.
+                files, which, offsets, sizes = _locate(picks, rows, "blob")
+                strings = read_strings(files, which, offsets + PREFIX_BYTES, sizes - PREFIX_BYTES)
+                block.columns[specs[0].name] = strings
+            else:
+                blob_columns(_read(picks, rows, "blob"), specs, storage, block)
         columns = {spec.name: block.columns[spec.name] for spec in self.specs}
         return Block(columns, len(block), block.faults)
 
@@ -117,12 +126,20 @@ def _cut(group: Place) -> Iterator[Part]:
 
 def _read(picks: Sequence[Pick], rows: Sequence[Array], side: str) -> Spans:
     """The raw parts or the blobs of the picked rows, without their lengths."""
+    files, which, offsets, sizes = _locate(picks, rows, side)
+    # The lengths are read too, so that neighbouring rows make one read.
+    data, starts = read_spans(files, which, offsets, sizes)
+    return Spans(data, starts + PREFIX_BYTES, sizes - PREFIX_BYTES, offsets)
+
+
+def _locate(
+    picks: Sequence[Pick], rows: Sequence[Array], side: str
+) -> tuple[list[File], Array, Array, Array]:
+    """The files, and for each row: which of them it is in, its offset and its size."""
     bounds = [getattr(pick.chunk.place, side) for pick in picks]
     offsets = np.concatenate([table[some] for table, some in zip(bounds, rows, strict=True)])
     ends = np.concatenate([table[1:][some] for table, some in zip(bounds, rows, strict=True)])
     files = {id(pick.file): pick.file for pick in picks}
     numbers = {key: number for number, key in enumerate(files)}
     which = np.repeat([numbers[id(pick.file)] for pick in picks], list(map(len, rows)))
-    # The lengths are read too, so that neighbouring rows make one read.
-    data, starts = read_spans(list(files.values()), which, offsets, ends - offsets)
-    return Spans(data, starts + PREFIX_BYTES, ends - offsets - PREFIX_BYTES, offsets)
+    return list(files.values()), which, offsets, ends - offsets

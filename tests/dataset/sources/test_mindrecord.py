@@ -4,6 +4,7 @@ import runpy
 import shutil
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pytest
 
@@ -126,6 +127,23 @@ def test_lanes_and_adapted_states_keep_the_sampled_rows(options):
     seen = flat([next(before), next(before)])
     after.load_state_dict(before.state_dict(), adapt=True)
     assert sorted(seen + flat(after)) == sorted(values(data))
+
+
+def test_a_blob_of_one_bytes_field_is_the_same_from_local_and_remote_files(tmp_path):
+    def edit(header):
+        (schema,) = header["schema"]
+        schema["blob_fields"] = ["data"]
+        schema["schema"] = {name: schema["schema"][name] for name in ("data", "id")}
+
+    path = edited(tmp_path, edit)
+    fsspec.filesystem("memory").pipe(str(path), path.read_bytes())
+    order = [4, 0, 7, 4, 5, 11]
+    local, remote = (
+        values(ds.MindDataset([name, name], sampler=ds.SubsetSampler(order)))
+        for name in (path, f"memory://{path}")
+    )
+    assert local == remote and [number for _, number in local] == [n % 6 for n in order]
+    assert all(row(number)["data"] in blob for blob, number in local)
 
 
 def test_version_2_stores_integers_plainly(tmp_path):
