@@ -19,9 +19,6 @@ from tests.file_checks import values
 from tests.integration.s3_server import BUCKET, KEY, SECRET, loopback_s3
 from tests.processes import succeeds_in_a_fork
 
-pytest.importorskip("moto")
-pytest.importorskip("s3fs")
-
 WRITERS = [ds.RecordWriter, ds.TFRecordWriter]
 SCHEMA = ds.Schema()
 SCHEMA.add_column("id", "int64", [])

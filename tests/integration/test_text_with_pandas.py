@@ -1,11 +1,10 @@
 """Text files that pandas writes, beside pandas' own readers."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import feedline.dataset as ds
-
-pd = pytest.importorskip("pandas")
 
 ROWS = 2000
 

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from pycocotools import mask as library
 
 import feedline.dataset as ds
 from feedline.dataset import vision
 
-library = pytest.importorskip("pycocotools.mask")
 TARGETS = ["boxes", "masks", "keypoints"]
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import feedline.dataset as ds
 from feedline.dataset import transforms, vision
@@ -38,7 +39,6 @@ def test_labels_have_the_shares_of_the_pixels(step, shape, dtype):
 
 @pytest.mark.parametrize("alpha", [0.2, 1, 8])
 def test_shares_follow_the_beta_distribution(alpha):
-    stats = pytest.importorskip("scipy.stats")
     _, labels = batches(vision.MixUpBatch(alpha), shape=(1, 1, 1))
     smaller = np.sort(labels, axis=2)[..., -2].max(axis=1)
     assert stats.kstest(2 * stats.beta.cdf(smaller, alpha, alpha), "uniform").pvalue > 0.001

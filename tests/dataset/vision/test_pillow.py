@@ -7,6 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image, ImageEnhance, ImageOps
+from scipy import ndimage
 
 from feedline.dataset import transforms, vision
 from feedline.dataset.vision import Inter
@@ -155,8 +156,8 @@ def test_grey():
 @pytest.mark.parametrize("shape", [(20, 30), (2, 1)])
 def test_blur_equals_scipys(dtype, shape):
     """Pillow's blur is not a true Gaussian."""
-    filters, image = pytest.importorskip("scipy.ndimage"), photo(*shape).astype(dtype)
-    expected = filters.gaussian_filter(image * 1.0, (0.7, 2, 0), mode="mirror", radius=(1, 4, 0))
+    image = photo(*shape).astype(dtype)
+    expected = ndimage.gaussian_filter(image * 1.0, (0.7, 2, 0), mode="mirror", radius=(1, 4, 0))
     found = vision.GaussianBlur((9, 3), (2, 0.7))(image)
     assert found.dtype == dtype
     np.testing.assert_allclose(found, expected, atol=0.5001 if dtype == np.uint8 else 1e-4)
