@@ -324,3 +324,29 @@ def test_lanes_in_different_passes_read_added_files_once_before_they_are_dealt_a
     assert all(len(lines) == len(set(lines)) for lines in passes.values())
     assert sorted(chain(*map(passes.get, range(stop)))) == sorted(everything + old * (stop - 1))
     assert sorted(passes[stop]) == everything
+
+
+@pytest.mark.parametrize("steps", range(1, 9))
+def test_lanes_that_have_left_a_source_lose_and_repeat_nothing_when_it_grows(tmp_path, steps):
+    def batches(sizes):
+        for number, size in enumerate(sizes):
+            (tmp_path / f"a{number}").write_text("".join(f"{number}-{n}\n" for n in range(size)))
+        (tmp_path / "b").write_text("".join(f"b-{n}\n" for n in range(6)))
+        rows = ds.TextFileDataset(str(tmp_path / "a*")) + ds.TextFileDataset(str(tmp_path / "b"))
+        return rows.repeat().batch(3).distribute(1, 0, lanes=3), set(values(rows))
+
+    def read(data, count, state=None):
+        for _ in range(count):
+            [batch], state, _ = run(data, 1, state)
+            for line, cursor in zip(batch, state["cursor"]["input"]["lanes"].values(), strict=True):
+                passes[cursor["pass"]].append(line)
+        return state
+
+    passes, (data, old) = defaultdict(list), batches([6, 3, 2])
+    state = read(data, steps)
+    stop = len(passes)
+    data, everything = batches([6, 3, 2, 3, 2])
+    read(data, 30, state)
+    assert all(len(lines) == len(set(lines)) for lines in passes.values())
+    assert all(set(passes[number]) >= old for number in range(stop))
+    assert set(passes[stop]) == everything
