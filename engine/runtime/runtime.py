@@ -154,6 +154,7 @@ class Runtime:
             raise RuntimeError("an iterator's workers do not survive a fork; make a new iterator")
 
     def close(self) -> None:
+        # A finalizer can get here in a forked child before `process.ID` has been renewed.
         if self._process != os.getpid():
             return
         with self._lock:

@@ -110,14 +110,17 @@ class Scheduler:
         """Move the tasks whose turn has come out of their queues, and any that they held up."""
         for item in candidates:
             if item.is_due():
-                item.missing = -1
+                item.missing = -1  # It may be among the candidates twice.
                 self._due.append(item)
                 for queue in item.queues:
                     queue.popleft()
                 candidates += [queue[0] for queue in item.queues if queue]
 
     def _start_due(self) -> None:
-        """One thread at a time does this, to keep the order. Executors have locks of their own."""
+        """Start the tasks that are due. Only one thread does so at a time, to keep their order.
+
+        The lock is not held meanwhile, since executors call back with locks of their own held.
+        """
         with self._lock:
             if self._is_starting:
                 return

@@ -6,6 +6,7 @@ import copy
 import inspect
 import time
 import traceback
+import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -197,8 +198,13 @@ class _Reading:
                 yield block.slice(max(start - first, 0), len(block)), after
 
     def close(self) -> None:
-        if isinstance(self._rows, GeneratorType):
-            self._rows.close()
+        """No more rows are wanted, so a failure here is no reason to stop the pipeline."""
+        try:
+            if isinstance(self._rows, GeneratorType):
+                self._rows.close()
+        except Exception as error:
+            message = f"A generator failed as it was closed: {type(error).__name__}: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     @property
     def _next(self) -> int:

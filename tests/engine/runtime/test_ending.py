@@ -64,3 +64,14 @@ def test_the_report_of_skipped_rows_keeps_no_blocks(workers):
     with rows:
         assert len(list(rows)) == 900 and len(rows.skipped()) == 100
         assert blocks() - before < 10
+
+
+def test_a_generator_that_fails_as_it_is_closed_costs_no_rows():
+    def numbers():
+        try:
+            yield from range(100)
+        finally:
+            raise OSError("no such lock")
+
+    with pytest.warns(RuntimeWarning, match="as it was closed: OSError: no such lock"):
+        assert len(list(ds.GeneratorDataset(numbers, "x").take(3).repeat(2))) == 6

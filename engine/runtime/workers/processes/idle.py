@@ -20,7 +20,7 @@ class IdlePools:
         _all.add(self)
 
     def keep(self, workers: int, pool: ProcessExecutor) -> None:
-        """Takes over the pool, and closes it if it cannot wait."""
+        """Take over the pool, and close it if it cannot wait."""
         if not pool.rest(IDLE_SECONDS) or self._pools.setdefault(workers, pool) is not pool:
             pool.close()
         # This is checked last, since the owner may be collected at any moment.
