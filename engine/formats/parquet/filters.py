@@ -36,7 +36,7 @@ class Filter:
             return Filter(filters)
         try:
             lists = [filters] if isinstance(filters[0][0], str) else filters
-            terms = tuple(tuple(_term(*term) for term in some) for some in lists)
+            terms = tuple(tuple(map(_term, some)) for some in lists)
             return Filter(_expression(terms), terms)
         except (TypeError, ValueError, LookupError, pa().ArrowException) as error:
             raise ValueError(f"Argument filters is not {_FORMS}: {error}") from None
@@ -64,6 +64,7 @@ class Filter:
             terms = [[(_path(name, schema), *rest) for name, *rest in some] for some in self.terms]
             fitted = replace(self, expression=_expression(terms))
         if problem := fitted._problem(schema):
+            problem = self._mismatch(schema) or problem
             raise SchemaError(f"filters does not fit the columns {schema.names}: {problem}")
         text = str(fitted.expression)
         if not fitted._problem(named := pa().schema(f for f in schema if f.name in text)):
@@ -112,9 +113,22 @@ class Filter:
         plan = acero.Declaration("project", acero.ProjectNodeOptions([self.expression]), [source])
         return plan.to_table(use_threads=False).column(0)
 
+    def _mismatch(self, schema: Any) -> str | None:
+        """Names the first condition whose value is of another type than its column."""
+        for name, operator, value in (term for some in self.terms or () for term in some):
+            alone = Filter(_expression([[(name, operator, value)]]))
+            if name in schema.names and alone._problem(schema):
+                return (
+                    f"{name!r} is {schema.field(name).type}, which cannot be compared with "
+                    f"{value!r:.100}; give a value of the column's type"
+                )
+        return None
+
     def _problem(self, schema: Any) -> str | None:
         try:
-            kind = self._evaluated(pa().Table.from_batches([], schema)).type
+            # pyarrow compares time zones only once it has a row.
+            row = [pa().nulls(1, field.type) for field in schema]
+            kind = self._evaluated(pa().Table.from_arrays(row, schema=schema)).type
         except pa().ArrowException as error:
             return str(error).partition("\n")[0][:200]
         return None if pa().types.is_boolean(kind) else f"it gives {kind}, and not true or false"
@@ -124,8 +138,16 @@ def _datasets() -> Any:
     return import_extra("pyarrow.dataset", "arrow")
 
 
-def _term(name: str, operator: str, value: Any) -> tuple[str, str, Any]:
+def _term(term: Any) -> tuple[str, str, Any]:
     """Values get one spelling, since a set's order and NumPy's `repr` vary from run to run."""
+    if isinstance(term, str):
+        raise TypeError("write one condition as [('age', '>', 17)]")
+    name, operator, value = term
+    if value is None:
+        raise ValueError(
+            "no row passes a comparison with None; "
+            f"use pyarrow.compute.field({name!r}).is_null() or .is_valid()"
+        )
     if operator in ("in", "not in"):
         if isinstance(value, str | bytes):
             raise TypeError(f"{operator!r} takes a list of values")

@@ -162,6 +162,39 @@ def test_a_filter_that_does_not_fit_names_the_columns(folder, term):
         rows_of(ds.ParquetDataset(folder, filters=[term]))
 
 
+def test_a_comparison_with_none_is_refused_with_a_remedy(folder):
+    with pytest.raises(ValueError, match=r"field\('score'\).is_null\(\) or .is_valid"):
+        ds.ParquetDataset(folder, filters=[("score", "!=", None)])
+    data = ds.ParquetDataset(folder, filters=pc.field("score").is_valid())
+    assert len(data) == ROWS - TABLE["score"].null_count
+
+
+@pytest.mark.parametrize("filters", ["n > 17", ("n", ">", 17)])
+def test_a_lone_condition_is_shown_its_form(folder, filters):
+    with pytest.raises(ValueError, match=r"write one condition as \[\("):
+        ds.ParquetDataset(folder, filters=filters)
+    assert len(ds.ParquetDataset(folder, filters=[("n", ">", 17)])) == ROWS - 18
+
+
+TIMES = [datetime.datetime(2025, 1, day, tzinfo=datetime.UTC) for day in (1, 2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "wrong", "right"),
+    [
+        ("day", "string", datetime.date(2025, 1, 2), "2025-01-02"),
+        ("at", "timestamp.*UTC", datetime.datetime(2025, 1, 2), TIMES[1]),
+        ("at", "timestamp.*UTC", "2025-01-02", TIMES[1]),
+    ],
+)
+def test_a_value_of_another_type_is_named_and_is_no_damage(tmp_path, name, kind, wrong, right):
+    table = pa.table({"at": TIMES, "day": [time.date() for time in TIMES]})
+    pq.write_to_dataset(table, tmp_path, ["day"])
+    with pytest.raises(ds.SchemaError, match=f"'{name}' is {kind}.* a value of the column's type"):
+        len(ds.ParquetDataset(tmp_path, filters=[(name, ">=", wrong)]))
+    assert len(ds.ParquetDataset(tmp_path, filters=[(name, ">=", right)])) == 2
+
+
 def test_another_file_in_the_folder_is_named_with_a_remedy(folder):
     (folder / "README.md").write_text("# A table")
     with pytest.raises(ds.CorruptRecordError, match=r"README.*\*\*/\*\.parquet"):
