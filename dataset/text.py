@@ -46,7 +46,7 @@ class Tokenize(Transform):
         self._limit = None if most is None else most - added
         encoder = tokenizing.encoder_of(tokenizer, self._limit)
         if encoder is None:
-            wanted = "a tokenizer of tokenizers or transformers, or an encoding of tiktoken"
+            wanted = "tokenizers.Tokenizer, transformers.PreTrainedTokenizer or tiktoken.Encoding"
             raise arguments.wrong_type("tokenizer", tokenizer, wanted)
         self._encoder = encoder
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Iterable
 from types import ModuleType
 
 
@@ -74,6 +75,17 @@ def as_pipeline_error(error: BaseException, stage: str) -> PipelineError:
     wrapped = PipelineError(f"{type(error).__name__}: {error}", stage=stage)
     wrapped.__cause__ = error
     return wrapped
+
+
+def no_such_column(
+    name: str, known: Iterable[str], *, stage: str | None = None, path: str | None = None
+) -> SchemaError:
+    """The error for a column that is not among the `known`."""
+    names = list(known)
+    message = f"there is no such column; the columns are {names}"
+    if any(other.startswith(f"{name}.") for other in names):
+        message += ". Name its fields, or pass flatten=False to the source to read it whole"
+    return SchemaError(message, stage=stage, path=path, column=name)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

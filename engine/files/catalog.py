@@ -12,7 +12,7 @@ import numpy as np
 
 from ...schema import dtype
 from ...schema.column import ColumnSpec
-from ...schema.errors import PipelineError, SchemaError
+from ...schema.errors import PipelineError, no_such_column
 from ..blocks.block import Block
 from ..operators.base import ENDLESS
 from ..storage import UNKNOWN_DIGEST, File, current, summary
@@ -83,10 +83,7 @@ class Catalog:
         known = [spec.name for spec in format.specs]
         for name in self._names:
             if name not in known:
-                message = f"there is no such column; the columns are {known}"
-                if any(other.startswith(f"{name}.") for other in known):
-                    message += ". Name its fields, or pass flatten=False to read it whole"
-                raise SchemaError(message, stage=self.stage, path=file.name, column=name)
+                raise no_such_column(name, known, stage=self.stage, path=file.name)
         return format.project(self._names)
 
     @property

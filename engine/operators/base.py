@@ -16,7 +16,7 @@ from weakref import WeakSet
 import numpy as np
 
 from ...schema.column import ColumnSpec
-from ...schema.errors import SchemaError, as_pipeline_error
+from ...schema.errors import SchemaError, as_pipeline_error, no_such_column
 from ...schema.types import Array
 from ..blocks import row_ids
 from ..blocks.block import Block
@@ -271,8 +271,7 @@ class Operator:
         """Raise unless the first input has all these columns, or is too empty to know its own."""
         for name in names if self.source.columns else ():
             if name not in self.source.columns:
-                message = f"there is no such column; the columns are {list(self.source.columns)}"
-                raise SchemaError(message, stage=self.name, column=name)
+                raise no_such_column(name, self.source.columns, stage=self.name)
 
     def refuse_clashes(self) -> None:
         if len(set(self.columns)) < len(self.columns):

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 from ....schema.column import ColumnSpec
-from ....schema.errors import SchemaError
+from ....schema.errors import no_such_column
 from ....schema.types import Array
 from ...blocks.block import Block
 from ...runtime.context import PassContext
@@ -80,8 +80,7 @@ class Batching(Operator):
     def check(self) -> None:
         for name in (*self.ragged, *self.as_list, *(self.pads or ())):
             if self.source.columns and name not in self.row_columns:
-                message = f"there is no such column; the columns are {list(self.row_columns)}"
-                raise SchemaError(message, stage=self.name, column=name)
+                raise no_such_column(name, self.row_columns, stage=self.name)
 
     def needs(self, wanted: frozenset[str]) -> Iterable[str]:
         return wanted

@@ -270,3 +270,19 @@ def test_in_tfrecord_a_null_is_an_absent_feature(tmp_path):
 def test_tfrecord_refuses_types_that_it_lacks(kind, tmp_path):
     with pytest.raises(ValueError, match="column 'x' has the type"):
         ds.TFRecordWriter(tmp_path / "file", schema_with(x=kind))
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda path, **options: ds.JsonlDataset(path, columns_list="messages", **options),
+        lambda path, **options: ds.JsonlDataset(path, **options).map(list, "messages"),
+        lambda path, **options: ds.JsonlDataset(path, **options).batch(1, as_list="messages"),
+    ],
+)
+def test_asking_for_a_flattened_column_says_how_to_keep_it_whole(tmp_path, read):
+    path = tmp_path / "chats.jsonl"
+    path.write_text('{"messages": [{"role": "user", "content": "Hi"}]}\n')
+    with pytest.raises(ds.SchemaError, match=r"messages\.role.*pass flatten=False"):
+        read(path).head()
+    assert "'content': 'Hi'" in repr(read(path, flatten=False).head()[0]["messages"])
