@@ -30,7 +30,7 @@ class Epochs:
     """Each pass is the next epoch, unless `set_epoch` or a loaded state says otherwise."""
 
     def __init__(self, data: Reading, as_dict: bool) -> None:
-        self.data, self._as_dict, self._settings = data, as_dict, config._current()
+        self.data, self.as_dict, self._settings = data, as_dict, config._current()
         # Trainers resume some checkpoints without a loader's state, so the seed is never random.
         self.start = Position(self._settings.fixed_seed, 0, 0, {})
         self._is_loaded = False
@@ -105,7 +105,7 @@ class Epochs:
     def _deliver(self, start: Position) -> Delivery:
         output = self.data._chosen_output() or TorchOutput()
         pools = self.data._idle_pools()
-        delivery = Delivery(self.plan, self._settings, output, self._as_dict, 0, 1, pools)
+        delivery = Delivery(self.plan, self._settings, output, self.as_dict, 0, 1, pools)
         delivery.seek(start)
         return delivery
 

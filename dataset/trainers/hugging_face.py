@@ -18,6 +18,11 @@ _KEY = "feedline"
 def attach(loader: Loader, trainer: Any) -> None:
     if not isinstance(trainer, Trainer):
         raise arguments.wrong_type("trainer", trainer, "transformers.Trainer")
+    if not loader.dataset.epochs.as_dict:
+        raise ValueError(
+            "A Trainer passes columns to the model by name, so make the loader with "
+            "to_loader(as_dict=True)."
+        )
     callback, skipping = _Checkpoints(loader), getattr(trainer, "get_resumed_dataloader", None)
 
     def resumed(same: Loader, batches: int) -> Any:
