@@ -33,6 +33,31 @@ def test_the_manuals_code_runs(tmp_path, monkeypatch):
     assert job.returncode == 0, job.stderr
 
 
+CHAT_CHECKS = """
+import pytest
+import torch
+
+assert trainer.state.global_step == 8
+batch = next(iter(train.to_loader(as_dict=True)))
+ids, positions = batch["input_ids"].to(model.device), batch["position_ids"].to(model.device)
+alone = model(ids[:, 8:16]).logits
+assert torch.allclose(model(ids, position_ids=positions).logits[:, 8:16], alone, atol=1e-5)
+assert not torch.allclose(model(ids).logits[:, 8:16], alone, atol=1e-5)
+
+with pytest.raises(ValueError, match="as_dict=True"):
+    train.to_loader().attach(trainer)
+"""
+
+
+def test_the_manuals_packed_chats_train_and_do_not_see_each_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (EXAMPLES.parent / "docs" / "language-models.md").read_text()
+    blocks = re.findall(r"```py(?:thon)?\n(.*?)```", page.partition("## Flat")[0], re.DOTALL)
+    (tmp_path / "manual.py").write_text("\n".join([*blocks, CHAT_CHECKS]))
+    job = python(tmp_path / "manual.py")
+    assert job.returncode == 0, job.stderr
+
+
 def test_image_classifier_learns():
     job = python(EXAMPLES / "image_classifier.py", "--epochs=3")
     assert figures("accuracy", job)[-1] > 90
