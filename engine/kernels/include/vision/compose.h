@@ -25,15 +25,17 @@ typedef struct {
     const Stage *stages;
     int64_t stage_count;
     int is_computed, is_wide;
+    Formula formula;
     WideTable wide_table;
 } Style;
 
-/* Fill in the last three fields from the others. */
+/* Fill in the last four fields from the others. */
 static void complete_style(Style *style) {
     int fits = style->planar && style->channels == 3 && style->table && style->output_bytes == 4;
     style->is_wide = fits && use_avx512;
-    style->is_computed = fits && use_avx2 && style->stages && style->stage_count <= MOST_STAGES &&
-                         gives_table(style->stages, style->stage_count, style->table);
+    style->is_computed = fits && use_avx2 &&
+                         find_formula(style->stages, style->stage_count, style->table,
+                                      &style->formula);
     if (style->is_wide) widen_table(style->table, &style->wide_table);
 }
 
@@ -131,8 +133,7 @@ ALWAYS_INLINE void compose_as(Patch patch, const Axis *y, const Axis *x, const S
             continue;
         }
         if (style->is_computed && width >= NARROW_PIXELS) {
-            compute_row(style->stages, style->stage_count, in, width, x->flipped != 0, out,
-                        channel_step);
+            compute_row(&style->formula, in, width, x->flipped != 0, out, channel_step);
             out += width * pixel_step;
             continue;
         }

@@ -11,7 +11,7 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
-#define WITH_AVX2 __attribute__((target("avx2,bmi,bmi2")))
+#define WITH_AVX2 __attribute__((target("avx2,bmi,bmi2,fma")))
 #define WITH_AVX512 __attribute__((target("avx512bw")))
 #else
 #define WITH_AVX2
@@ -31,7 +31,8 @@ static void choose_cpu_features(void) {
 #ifdef __x86_64__
     const char *portable = getenv("FEEDLINE_PORTABLE_KERNELS");
     if (portable && !strcmp(portable, "1")) return;
-    use_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    use_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+               __builtin_cpu_supports("fma");
     use_avx512 = __builtin_cpu_supports("avx512bw");
 #endif
 }
