@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -35,12 +35,20 @@ class Bytes(ContentBuffer, np.ndarray[Any, np.dtype[np.object_]]):
         return repr(np.asarray(self))
 
 
+LISTED_ADVICE = "a batch made with as_list is a list, not an array; put this step before that batch"
+
+
 class CellList(list[Any]):
     """A batch whose cells were left as they are, so that their shapes may differ."""
 
     @property
     def shape(self) -> tuple[int]:
         return (len(self),)
+
+    @property
+    def dtype(self) -> NoReturn:
+        """Whatever pads, casts or packs a cell asks for this first."""
+        raise AttributeError(LISTED_ADVICE)
 
 
 def export_cell(cell: Any) -> Any:

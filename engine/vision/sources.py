@@ -9,6 +9,7 @@ import numpy as np
 from ...schema.types import Array, DType, type_name, type_of
 from ..blocks import columns
 from ..blocks.columns import Column
+from ..blocks.exporting import LISTED_ADVICE, CellList
 from . import codecs
 
 
@@ -54,6 +55,8 @@ class Sources(NamedTuple):
 
 
 def checked_numbers(cell: Any) -> Array:
+    if isinstance(cell, CellList):
+        raise TypeError(LISTED_ADVICE)
     if not isinstance(cell, np.ndarray):
         raise TypeError(f"Expected an image, but found a {type(cell).__name__}.")
     if cell.dtype.kind not in "biuf":

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import feedline.dataset as ds
+from feedline.dataset import transforms, vision
 
 IMAGES = [np.full((2 + row, 9 - row, 3), row, np.uint8) for row in range(5)]
 SHAPES = [image.shape for image in IMAGES]
@@ -49,6 +50,22 @@ def test_a_file_takes_the_rows_and_not_the_lists(tmp_path):
     with pytest.raises(ds.PipelineError, match=r"cache before batch\(\)"):
         list(images().batch(5, as_list="image").cache(tmp_path))
     assert shapes(images().cache(tmp_path).batch(5, as_list="image")) == [SHAPES]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda data: data.padded_batch(2, pad_info={"image": ([9, 9, 3], 0)}),
+        lambda data: data.bucket_batch_by_length(["image"], [3], [2, 2]),
+        lambda data: data.map(transforms.TypeCast("float32")),
+        lambda data: data.map(vision.Resize(4)),
+    ],
+)
+def test_a_step_that_needs_arrays_goes_before_the_lists(step):
+    rows = images().project("image").map(vision.Resize((4, 4)))
+    with pytest.raises(ds.PipelineError, match="put this step before that batch"):
+        list(step(rows.batch(2, as_list="image")))
+    assert list(step(rows).batch(2, as_list="image"))
 
 
 def test_a_column_is_batched_in_one_way():
