@@ -33,6 +33,7 @@ class Resize(_Resizing):
 
     If the long side would then be over `max_size`, it is that instead. With `antialias=True`, the
     result is Pillow's to the byte, as it always is with `Inter.PILCUBIC` and `Inter.ANTIALIAS`.
+    Unlike in Pillow, colours are not weighed by an alpha channel.
     """
 
     def __init__(
