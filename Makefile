@@ -10,6 +10,9 @@ PRINT_DEPENDENCIES := import tomllib; project = tomllib.load(open("pyproject.tom
 	print(*project["dependencies"], sep="\n")
 # Free-threaded Python would otherwise hide the warnings of worker threads from `pytest.warns`.
 export PYTHON_CONTEXT_AWARE_WARNINGS := 0
+# Packages are installed uncompiled. Many images set this, and then each of the hundreds of
+# processes that the tests start would compile NumPy or PyTorch anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all $(addprefix test-,$(APART)) lint api properties fuzz stress clean
 
