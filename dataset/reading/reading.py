@@ -227,7 +227,7 @@ class Reading(Tree):
         """How many classes the source has, if it is a labelled one."""
         return self.children[0].num_classes() if self.children else None
 
-    def get_class_indexing(self) -> dict[str, int]:
+    def get_class_indexing(self) -> dict[str, Any]:
         """The label of each class, by name, if the source has named classes."""
         return self.children[0].get_class_indexing() if self.children else {}
 
