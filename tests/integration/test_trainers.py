@@ -45,6 +45,11 @@ def test_fabric_and_predict(ranks):
     assert joined(ranks, "more lightning", "predicted") == joined(ranks, "lightning", "0")[:3]
 
 
+def test_a_loader_that_lightning_cycles_repeats_no_batch(ranks):
+    batches = joined(ranks, "more lightning", "cycled")
+    assert len(batches) == len(set(map(tuple, batches))) == 2 * (job.STEPS + 1)
+
+
 def test_lightning_over_a_plain_dataloader_is_warned_of_repeats(ranks):
     warnings = "\n".join(ranks[0]["more lightning"]["warnings"])
     assert "every rank reads" in warnings and "same order" in warnings

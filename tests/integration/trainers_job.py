@@ -77,6 +77,11 @@ class LightningModel(Model, lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), 0.1)
 
 
+class OnSecondLoader(LightningModel):
+    def training_step(self, batches, _):
+        return self(*batches[1])
+
+
 def lightning_trainer(*callbacks, **options):
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
     options |= {"callbacks": list(callbacks), "enable_checkpointing": bool(callbacks)}
@@ -118,6 +123,11 @@ def other_uses_of_lightning(folder):
         loader = fabric.setup_dataloaders(loader)
         seen.extend(x.tolist() for _ in range(EPOCHS) for (x,) in loader)
 
+    def fit_cycling():
+        """The second loader has just begun another pass when each epoch ends."""
+        loaders = [unsized().repeat().take(STEPS + 1).to_loader(), sized().to_loader()]
+        lightning_trainer(max_epochs=2).fit(OnSecondLoader(), loaders)
+
     with warnings.catch_warnings(record=True, action="always") as caught:
         fit(sized())
         fit(sized().distribute())
@@ -125,6 +135,7 @@ def other_uses_of_lightning(folder):
         "warnings": [str(w.message) for w in caught if "to_loader" in str(w.message)],
         "predicted": watch(lightning_trainer().predict, LightningModel(), sized().to_loader()),
         "fabric": watch(fabric_epochs, sized().to_loader()),
+        "cycled": watch(fit_cycling),
         "indivisible": watch(list, rows().batch(3).to_loader()),
     }
 
