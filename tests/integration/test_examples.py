@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -5,7 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+import feedline.dataset as ds
 from tests.integration.torchrun import ENVIRONMENT, torchrun
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -56,6 +59,29 @@ def test_the_manuals_packed_chats_train_and_do_not_see_each_other(tmp_path, monk
     (tmp_path / "manual.py").write_text("\n".join([*blocks, CHAT_CHECKS]))
     job = python(tmp_path / "manual.py")
     assert job.returncode == 0, job.stderr
+
+
+def test_the_manuals_coco_recipe_keeps_the_columns_of_an_object_together(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("train2017").mkdir()
+    Image.new("RGB", (64, 48)).save("train2017/a.jpg")
+    middle = {"bbox": [8, 8, 48, 32], "segmentation": [[8, 8, 56, 8, 56, 40]], "category_id": 90}
+    empty = {"bbox": [1, 1, 0, 0], "segmentation": [[1, 1, 1, 1, 1, 1]], "category_id": 1}
+    notes = {
+        "images": [{"id": 0, "file_name": "a.jpg", "width": 64, "height": 48}],
+        "categories": [{"id": 1, "name": "person"}, {"id": 90, "name": "toothbrush"}],
+        "annotations": [
+            empty | {"id": 0, "image_id": 0, "iscrowd": 1},
+            middle | {"id": 1, "image_id": 0, "iscrowd": 0},
+        ],
+    }
+    Path("instances_train2017.json").write_text(json.dumps(notes))
+    page = (EXAMPLES.parent / "docs" / "detection.md").read_text()
+    names = {"ds": ds, "vision": ds.vision}
+    exec(re.findall(r"```py\n(.*?)```", page, re.DOTALL)[0], names)
+    images, (boxes,), (masks,), (categories,), (crowds,) = next(iter(names["data"]))
+    assert images.shape == (1, 3, 1024, 1024) and len(boxes) == len(masks) == 1
+    assert (categories.tolist(), crowds.tolist()) == ([90], [0])
 
 
 def test_image_classifier_learns():
