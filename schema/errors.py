@@ -95,6 +95,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f"This needs {module}, which comes with Feedline's {extra!r} extra. "
-            f'In a clone of Feedline, run: pip install ".[{extra}]"',
+            f'In a clone of Feedline, run: pip install ".[{extra}]". '
+            f'From its URL: pip install "feedline[{extra}] @ git+URL"',
             name=error.name,
         ) from error

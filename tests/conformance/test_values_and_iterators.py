@@ -26,7 +26,9 @@ from tests.conformance.scripts import abc, dicts, numbers, stream, values
 )
 def test_cells_are_arrays(value, kind, shape):
     cell = dicts(stream([(value,)]))[0]["x"]
-    assert (type(cell), cell.dtype, cell.shape) == (np.ndarray, kind, shape)
+    assert (cell.dtype, cell.shape) == (kind, shape)
+    # Only a subclass can keep `np.frombuffer` from reading an object array's pointers.
+    assert isinstance(cell, np.ndarray) if kind is object else type(cell) is np.ndarray
     assert cell.tolist() == (value.tolist() if isinstance(value, np.ndarray) else value)
 
 

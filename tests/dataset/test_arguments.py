@@ -65,7 +65,7 @@ data = indexed(4)
         ),
         (lambda: ds.NumpySlicesDataset([]), ValueError, "data"),
         (lambda: ds.NumpySlicesDataset(5), TypeError, "data"),
-        (lambda: ds.NumpySlicesDataset([1, None]), ValueError, "data"),
+        (lambda: ds.NumpySlicesDataset([1, object()]), ValueError, "data"),
         (lambda: ds.NumpySlicesDataset(([1], [1, 2])), ValueError, "data"),
         (lambda: ds.NumpySlicesDataset([1], ["a", "b"]), ValueError, "column_names"),
         (lambda: ds.config.set_seed(-1), ValueError, "seed"),
