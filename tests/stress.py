@@ -14,9 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 TESTS = [
     "tests/faults/test_workers*.py",
-    "tests/engine/runtime/workers",
-    "tests/engine/runtime/test_lookahead.py",
-    "tests/engine/runtime/test_tuning.py",
+    "tests/engine/runtime",
     "tests/engine/test_profile.py",
 ]
 # It ends by itself if this script is killed.

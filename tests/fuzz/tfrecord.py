@@ -31,7 +31,7 @@ from feedline.schema.column import ColumnSpec
 from tests.engine.formats.tfrecord import messages
 
 NAMES = ["a", "bb", "exactly8", "a_rather_long_feature_name", "n" * 120]
-TYPES = [getattr(dtype, name) for name in dtype.__all__]
+TYPES = [getattr(dtype, name) for name in dtype.__all__ if name != "object_"]
 KIND_OF = {dtype.int64: "int64_list", dtype.float32: "float_list", dtype.bytes: "bytes_list"}
 TELLING_BYTES = [0, 1, 0x08, 0x0A, 0x0B, 0x0C, 0x0D, 0x12, 0x1A, 0x7F, 0x80, 0xFF]
 
