@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import sys
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -10,13 +11,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...schema import offsets, ragged
+from ...schema import ragged
 from ...schema.column import describe
 from ...schema.types import Array
 from ..blocks import columns
 from ..blocks.columns import Column
+from ..kernels.token_ids import join_ids
 
-# Gives each text's ids, in contiguous arrays of one type.
+# Gives each text's ids, in contiguous arrays.
 Encoder: TypeAlias = Callable[[list[str]], list[Array]]
 
 # A subclass that has its own version of one of these may do more than its Rust tokenizer does.
@@ -46,17 +48,8 @@ def tokenize(
     column: Column, encode: Encoder, before: Array, after: Array, limit: int | None
 ) -> Column:
     """Each text's first `limit` ids, between those of `before` and `after`."""
-    each = [ids[:limit] for ids in encode(_texts(column))]
-    kind = each[0].dtype
-    head, tail = before.astype(kind).tobytes(), after.astype(kind).tobytes()
-    parts: list[Any] = [part for ids in each for part in (head, ids, tail)]
-    # `np.concatenate` would let go of the GIL, and wait for it, once for every text.
-    wide = np.frombuffer(b"".join(parts), kind)
-    values = wide.astype(np.int32)
-    if values.min(initial=0) < 0:
-        raise ValueError(f"the token id {wide.max()} does not fit int32")
-    lengths = [len(before) + len(ids) + len(after) for ids in each]
-    return ragged.trusted(values, offsets.from_lengths(lengths))
+    most = sys.maxsize if limit is None else limit
+    return ragged.trusted(*join_ids(encode(_texts(column)), before, after, most))
 
 
 def _texts(column: Column) -> list[str]:
