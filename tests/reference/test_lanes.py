@@ -3,7 +3,7 @@
 import json
 from itertools import islice
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import feedline.dataset as ds
@@ -36,6 +36,8 @@ def run_job(rows, lanes, world_size, steps, state=None):
     return joined, ds.merge_states(states)
 
 
+# An example runs three jobs of several ranks, so it costs as much as ten on a single iterator.
+@settings(max_examples=max(50, settings().max_examples // 10))
 @given(lane_trees(), st.sampled_from([1, 2, 3, 4, 12]), st.integers(0, 99), st.data())
 def test_global_batches_and_states_do_not_depend_on_the_world_size(rows, lanes, seed, data):
     tree = Step("lanes", (rows,), {"count": lanes, "size": BATCH}).then("take", count=STEPS)
