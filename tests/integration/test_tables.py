@@ -14,6 +14,7 @@ import pytest
 from PIL import Image
 
 import feedline.dataset as ds
+from tests.fuzz.parquet import by_the_kernel
 from tests.tables import rows_of
 
 KEPT = {"nulls": "keep", "flatten": False}
@@ -57,6 +58,18 @@ def test_a_folder_from_duckdb(version, tmp_path):
     data = ds.ParquetDataset(tmp_path, shuffle=False, filters=filters, **KEPT)
     assert rows_of(data) == pq.read_table(tmp_path, filters=filters).to_pylist()
     assert len(ds.from_arrow(duckdb.sql(query))) == 12
+
+
+@pytest.mark.parametrize("codec", ["uncompressed", "snappy", "zstd"])
+@pytest.mark.parametrize("writer", ["duckdb", "polars"])
+def test_our_kernel_reads_the_numbers_of_other_writers(writer, codec, tmp_path):
+    table = duckdb.sql("""select range n, nullif(range % 5, 3)::int few, hash(range) / 7 noise,
+        case when range % 11 > 0 then [range % 3, null, range][:range % 4] end ids
+        from range(30000)""")
+    path = str(tmp_path / "data")
+    writable = table if writer == "duckdb" else table.pl()
+    writable.write_parquet(path, compression=codec)
+    assert by_the_kernel(path, 7000, 1000).to_pydict() == pq.read_table(path).to_pydict()
 
 
 def test_a_hugging_face_dataset_keeps_its_order_and_its_files(tmp_path):

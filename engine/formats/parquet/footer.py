@@ -11,6 +11,7 @@ from ....schema.errors import CorruptRecordError, import_extra
 from ...files import File
 from ..arrow.fields import Field, fields_of
 from ..arrow.nested import pa
+from .numbers import NumberField, number_field
 
 _MAGIC = b"PAR1"
 # As many files as a shuffle mixes at a time.
@@ -35,6 +36,13 @@ class Footer:
     @cached_property
     def int96(self) -> frozenset[int]:
         return frozenset(n for n, leaf in enumerate(self.leaves) if leaf.physical_type == "INT96")
+
+    @cached_property
+    def numbers(self) -> dict[int, NumberField]:
+        """The leaves that our own kernel can read."""
+        own = ((top, self._leaves_by_path.get((top.name,), ())) for top in self.schema)
+        fields = {n[0]: number_field(top, self.leaves[n[0]]) for top, n in own if len(n) == 1}
+        return {leaf: found for leaf, found in fields.items() if found}
 
     def leaves_under(self, paths: Iterable[tuple[str, ...]]) -> list[int]:
         """The leaves to read for the fields at these paths."""
