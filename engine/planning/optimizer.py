@@ -93,15 +93,35 @@ def write_into_batches(operator: Operator, notes: list[str]) -> Operator:
         return operator
     if isinstance(source, Shuffle) and not source.indexed and operator.size >= _LEAST_GATHERED:
         return replace(operator, inputs=(replace(source, batch_rows=operator.size),))
-    if not isinstance(source, Map):
-        rows = _decoding_batches(source, operator.size)
-        return _with_inputs(operator, (_with_inputs(ranks, (rows,)) if ranks else rows,))
-    *steps, last = source.steps
-    if not last.transform or not (placing := last.transform._for_batches(operator.size)):
-        return operator
-    notes.append(f"{source.name} writes straight into the arrays of {operator.name}")
-    rows = replace(source, steps=(*steps, Step(placing, last.sites)), group_rows=operator.size)
-    return replace(operator, inputs=(replace(ranks, inputs=(rows,)) if ranks else rows,))
+    if maps := _mapping_batches(source, operator.size, frozenset(), notes, operator.name):
+        source = maps
+    else:
+        source = _decoding_batches(source, operator.size)
+    return _with_inputs(operator, (_with_inputs(ranks, (source,)) if ranks else source,))
+
+
+def _mapping_batches(
+    rows: Operator, size: int, used: frozenset[str], notes: list[str], batch: str
+) -> Operator | None:
+    """The last map that can make batches does so, if only cheap steps on other columns follow.
+
+    `used` are the columns that those steps read.
+    """
+    if isinstance(rows, Map):
+        *steps, last = rows.steps
+        placing = last.transform and last.transform._for_batches(size)
+        if placing and used.isdisjoint(rows.writes):
+            notes.append(f"{rows.name} writes straight into the arrays of {batch}")
+            return replace(rows, steps=(*steps, Step(placing, last.sites)), group_rows=size)
+        if not all(step.transform for step in rows.steps):
+            return None
+        used = used.union(rows.reads)
+    elif isinstance(rows, Rename):
+        used = frozenset(rows.needs(used))
+    elif not isinstance(rows, Project):
+        return None
+    below = _mapping_batches(rows.source, size, used, notes, batch)
+    return below and replace(rows, inputs=(below,), group_rows=size * isinstance(rows, Map))
 
 
 def _decoding_batches(rows: Operator, size: int) -> Operator:

@@ -10,6 +10,7 @@ import io
 import re
 import tarfile
 import warnings
+import zlib
 from typing import BinaryIO, NamedTuple
 
 from ....schema.errors import CorruptRecordError
@@ -170,7 +171,9 @@ class TarReader:
 
 def _has_checksum(header: bytes) -> bool:
     """It counts its own field as spaces. Some old archivers added the bytes as signed."""
-    stated, total = _octal(header[148:156]), sum(header) - sum(header[148:156]) + 8 * ord(" ")
+    # Adler-32 holds 1 plus the sum of the bytes, which for half a header is exact.
+    total = (zlib.adler32(header[:256]) & 0xFFFF) + (zlib.adler32(header[256:]) & 0xFFFF) - 2
+    stated, total = _octal(header[148:156]), total - sum(header[148:156]) + 8 * ord(" ")
     return stated == total or stated == total - 256 * sum(byte > 127 for byte in header)
 
 

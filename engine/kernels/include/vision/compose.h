@@ -32,10 +32,11 @@ typedef struct {
 /* Fill in the last four fields from the others. */
 static void complete_style(Style *style) {
     int fits = style->planar && style->channels == 3 && style->table && style->output_bytes == 4;
-    style->is_wide = fits && use_avx512;
     style->is_computed = fits && use_avx2 &&
                          find_formula(style->stages, style->stage_count, style->table,
                                       &style->formula);
+    /* On Intel's processors, looking up takes more than twice as long as computing. */
+    style->is_wide = fits && use_avx512 && !style->is_computed;
     if (style->is_wide) widen_table(style->table, &style->wide_table);
 }
 

@@ -1,5 +1,5 @@
-/* The last pass over a row of RGB bytes, with AVX2. That has no quick way to look values up, so
- * the formula that filled a table of floats is computed instead, if it gives the same table. */
+/* The last pass over a row of RGB bytes, with AVX2. Looking values up is slow, so the formula
+ * that filled a table of floats is computed instead, if it gives the same table. */
 
 #pragma once
 
