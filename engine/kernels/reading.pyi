@@ -13,3 +13,11 @@ def gather_strings(paths: Array, files: Array, spans: Array, out: Array) -> tupl
 
 def fill(path: bytes, stamp: tuple[int, int, int, int], offset: int, out: memoryview) -> int:
     """`gather` for one span of one file. Returns the failure."""
+
+def tar_members(
+    path: bytes, stamp: tuple[int, int, int, int], offset: int, largest: int
+) -> tuple[int, list[tuple[str, int, int, int]]]:
+    """The failure, and some files of a tar archive from `offset` on, as (name, size, start, stop).
+
+    It passes over folders, and stops at a member that is unusual, damaged or above `largest` bytes.
+    """

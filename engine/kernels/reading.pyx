@@ -23,12 +23,17 @@ cdef extern from *:
     int64_t modified_ns(struct_stat *status) nogil
     int64_t changed_ns(struct_stat *status) nogil
 
+cdef extern from "include/tar.h" nogil:
+    enum: TAR_BLOCK, NAME_BYTES, KIND_AT, REGULAR_FILE
+    int64_t plain_size(const uint8_t *header)
+
 cdef enum:
     CHANGED = -1
     # Copying a gap of this size costs about as much as one more system call.
     GAP = 4096
     # Small enough to stay in the CPU's cache while spans are copied out of it.
     SCRATCH = 131072
+    MEMBERS_AT_ONCE = 128
 
 ctypedef struct Span:
     int64_t file, offset, length, target
@@ -74,6 +79,33 @@ def fill(const char *path, tuple stamp, int64_t offset, uint8_t[::1] out):
     return failure
 
 
+def tar_members(const char *path, tuple stamp, int64_t offset, int64_t largest):
+    cdef Stamp known = Stamp(stamp[0], stamp[1], stamp[2], stamp[3])
+    cdef uint8_t[:, ::1] headers = np.empty((MEMBERS_AT_ONCE, TAR_BLOCK), np.uint8)
+    cdef int64_t places[MEMBERS_AT_ONCE][3]
+    cdef int64_t count = 0, number, size, stop
+    cdef int descriptor, failure
+    with nogil:
+        descriptor = open(path, O_RDONLY | O_CLOEXEC)
+        failure = errno if descriptor < 0 else 0
+        while not failure and count < MEMBERS_AT_ONCE and offset + TAR_BLOCK <= known.size:
+            failure = read_fully(descriptor, &headers[count, 0], offset, offset + TAR_BLOCK)
+            size = -1 if failure else plain_size(&headers[count, 0])
+            stop = offset + TAR_BLOCK + (size + TAR_BLOCK - 1) // TAR_BLOCK * TAR_BLOCK
+            if not 0 <= size <= largest or stop > known.size:
+                break
+            places[count][0], places[count][1], places[count][2] = size, offset, stop
+            count, offset = count + (headers[count, KIND_AT] == REGULAR_FILE), stop
+        if descriptor >= 0:
+            failure = finish(descriptor, &known, failure)
+    members = []
+    for number in range(count):
+        headers[number, NAME_BYTES] = 0
+        name = (<const char *>&headers[number, 0]).decode("utf-8", "surrogateescape")
+        members.append((name, places[number][0], places[number][1], places[number][2]))
+    return failure, members
+
+
 cdef checked(const int64_t[:, ::1] files, const int64_t[:, ::1] spans):
     """A copy of spans that all lie within their files."""
     cdef const Span *span = <const Span *>&spans[0, 0]
@@ -108,11 +140,15 @@ cdef tuple read_files(const uint8_t[::1] paths, const int64_t[:, ::1] files, con
 
 cdef int read_file(const char *path, const Stamp *known, const Span *span,
                    const Span *stop, uint8_t *scratch) noexcept nogil:
-    cdef struct_stat status
-    cdef int descriptor = open(path, O_RDONLY | O_CLOEXEC), failure
+    cdef int descriptor = open(path, O_RDONLY | O_CLOEXEC)
     if descriptor < 0:
         return errno
-    failure = read_spans(descriptor, span, stop, scratch)
+    return finish(descriptor, known, read_spans(descriptor, span, stop, scratch))
+
+
+cdef int finish(int descriptor, const Stamp *known, int failure) noexcept nogil:
+    """Closes the file, and gives the failure of its reads, or else says if it has changed."""
+    cdef struct_stat status
     # Looking afterwards also catches a write that came during the reads.
     if not failure and fstat(descriptor, &status):
         failure = errno

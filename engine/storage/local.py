@@ -58,6 +58,12 @@ class LocalFile(File):
     def open(self) -> BinaryIO:
         return stream_of(self.size, self._fill, _BUFFER_BYTES)
 
+    def tar_members(self, offset: int, largest: int) -> list[tuple[str, int, int, int]]:
+        """As `kernels.reading.tar_members`."""
+        failure, members = reading.tar_members(self.path, self._stamp(), offset, largest)
+        _check(self, failure)
+        return members
+
     def _fill(self, offset: int, target: memoryview) -> int:
         _check(self, reading.fill(self.path, self._stamp(), offset, target))
         return len(target)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from ....schema.errors import SchemaError
-from .tar import TarReader
+from .tar import TarReader, Unread
 
 # The key ends at the first dot of the file's name. Hidden files and `__metadata__` have none.
 _NAME = re.compile(r"(?!__[^/]*__(?:/|$))((?:.*/)?[^./]+)\.([^/]*)", re.DOTALL)
@@ -25,7 +25,7 @@ class Sample:
     start: int
     stop: int = 0
     nbytes: int = 0
-    members: dict[str, bytes | SchemaError] = field(default_factory=dict)
+    members: dict[str, bytes | Unread | SchemaError] = field(default_factory=dict)
 
 
 def samples(archive: TarReader, is_wanted: Callable[[str], bool]) -> Iterator[Sample]:
@@ -39,7 +39,7 @@ def samples(archive: TarReader, is_wanted: Callable[[str], bool]) -> Iterator[Sa
             if sample is not None:
                 yield sample
             sample = Sample(key, member.start)
-        content: bytes | SchemaError = b""
+        content: bytes | Unread | SchemaError = b""
         if extension in sample.members:
             content = SchemaError(f"{member.name!r} comes twice")
         elif not member.is_file:
@@ -47,7 +47,7 @@ def samples(archive: TarReader, is_wanted: Callable[[str], bool]) -> Iterator[Sa
             content = SchemaError(f"{problem}; {_LINK_ADVICE}")
         elif is_wanted(extension):
             content = archive.content(member)
-            sample.nbytes += len(content)
+            sample.nbytes += len(content) if isinstance(content, bytes) else content.size
         sample.members[extension], sample.stop = content, member.stop
     if sample is not None:
         yield sample

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, BinaryIO, Self, cast
 
@@ -19,8 +19,10 @@ from ...blocks.columns import Column
 from ...blocks.fitting import fit_column
 from ...files import RUN_BYTES, File, Frames, Part, Records, SpanFormat
 from ...files.records import NO_DATA
+from ...storage.local import LocalFile
 from . import members
 from .archive import Sample, samples
+from .local import LocalTarReader, with_contents
 from .tar import TarReader
 
 # Frozen, since it decides which columns there are.
@@ -70,7 +72,11 @@ class WebDatasetFormat(SpanFormat):
 
     def read(self, file: File, part: Part) -> Iterator[Block]:
         """Members go straight from the file to their cells, and unwanted ones are passed over."""
-        return map(self._block, _in_runs(self._samples(file, self._wanted.__contains__)))
+        is_wanted = self._wanted.__contains__
+        if not (isinstance(file, LocalFile) and file.size and super().seekable(file)):
+            return map(self._block, _in_runs(self._samples(file, is_wanted)))
+        runs = _in_runs(samples(LocalTarReader(file), is_wanted))
+        return map(self._block, map(partial(with_contents, file), runs))
 
     def seekable(self, file: File) -> bool:
         if self.indexed and (compression := self.compression(file.head())):

@@ -27,7 +27,7 @@ _TEXTS = ("json", "text", "transcript", "txt")
 _JSON_FIELD = "json."
 
 
-def infer(extension: str, content: bytes | SchemaError, flatten: bool = True) -> ColumnSpec:
+def infer(extension: str, content: object, flatten: bool = True) -> ColumnSpec:
     """The last part of an extension says what a file holds, as in `left.cls`."""
     kind = _kind(extension)
     if kind == "json" and not flatten:
@@ -64,6 +64,7 @@ def value(sample: Sample, spec: ColumnSpec, choices: list[str]) -> Any:
     content = sample.members[extension]
     if isinstance(content, SchemaError):
         raise ValueError(content.args[0])
+    assert isinstance(content, bytes)
     if extension != "json" or not spec.name.startswith(_JSON_FIELD):
         return _decoded(content, _kind(extension), spec)
     found = Flat({"json": json.loads(content)}, {spec.name} if is_object else set())

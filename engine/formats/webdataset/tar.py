@@ -18,11 +18,11 @@ from ....schema.errors import CorruptRecordError
 LARGEST_MEMBER = 1 << 30
 LARGEST_HEADER = 1 << 24
 
-_BLOCK = 512
-_ZEROS = bytes(_BLOCK)
-_END_MARK = 2 * _BLOCK
+BLOCK = 512
+_ZEROS = bytes(BLOCK)
+_END_MARK = 2 * BLOCK
 # Archivers fill the last record with zeros. It has 20 blocks, unless they were asked for more.
-_USUAL_RECORD = 20 * _BLOCK
+_USUAL_RECORD = 20 * BLOCK
 _LARGE_RECORDS = [1 << bits for bits in range(14, 21)]
 _PAGE = 4096
 _READ_BYTES = 1 << 23
@@ -45,6 +45,13 @@ class Member(NamedTuple):
     sparse_headers: bytes | None
 
 
+class Unread(NamedTuple):
+    """Where a member's content lies in the archive."""
+
+    offset: int
+    size: int
+
+
 class TarReader:
     """It reads on past an end mark, where another archive may have been appended.
 
@@ -64,7 +71,7 @@ class TarReader:
             if member := self._member(block):
                 return member
 
-    def content(self, member: Member) -> bytes:
+    def content(self, member: Member) -> bytes | Unread:
         content = self._read(member.size)
         if len(content) < member.size:
             problem = f"{member.name!r} has {len(content)} of its {member.size} bytes"
@@ -81,7 +88,7 @@ class TarReader:
                 long_name = _until_nul(data[:size])
             elif kind in _PAX and len(data) >= size:
                 pax, pax_bytes = _pax_fields(data[:size], start), block + data
-            size = self._size_in(block := self._read(_BLOCK), start)
+            size = self._size_in(block := self._read(BLOCK), start)
         prefix = _until_nul(block[345:500]) if block[257:263] == b"ustar\0" else b""
         short_name = (prefix and prefix + b"/") + _until_nul(block[:100])
         raw_name = pax.get(b"GNU.sparse.name") or pax.get(b"path") or long_name or short_name
@@ -101,14 +108,14 @@ class TarReader:
     def _size_in(self, block: bytes, start: int) -> int:
         """The size that a sound header gives."""
         try:
-            if len(block) == _BLOCK and _has_checksum(block):
+            if len(block) == BLOCK and _has_checksum(block):
                 field = block[124:136]
                 return int.from_bytes(field[1:]) if field[0] == 0x80 else _octal(field)
         except ValueError:
             pass
         if not start:
             message = "this is not a tar archive, or its start is damaged"
-        elif len(block) < _BLOCK:
+        elif len(block) < BLOCK:
             message = "the archive is cut short: it has no end mark"
         else:
             message = "a member's header is damaged"
@@ -118,18 +125,18 @@ class TarReader:
         blocks: list[bytes] = []
         has_more = header[156:157] == tarfile.GNUTYPE_SPARSE and header[482]
         while has_more:
-            _check_size("a sparse file's map", len(blocks) * _BLOCK, LARGEST_HEADER, start)
-            blocks.append(self._read(_BLOCK))
+            _check_size("a sparse file's map", len(blocks) * BLOCK, LARGEST_HEADER, start)
+            blocks.append(self._read(BLOCK))
             has_more = any(blocks[-1][504:505])
         return b"".join(blocks)
 
     def _first_block(self) -> bytes | None:
         """The block that begins the next member, past any zeros that end an archive."""
         start = self._at
-        while (block := self._read(_BLOCK)) == _ZEROS:
+        while (block := self._read(BLOCK)) == _ZEROS:
             if self._at - start > _LARGE_RECORDS[-1] + _END_MARK:
                 break
-        is_last = len(block) < _BLOCK and not any(block)
+        is_last = len(block) < BLOCK and not any(block)
         if (stop := self._at - len(block)) > start and self._is_whole:
             self._check_zeros(start, stop, is_last)
         return None if is_last and (stop > start or not self._is_whole) else block
@@ -137,7 +144,7 @@ class TarReader:
     def _check_zeros(self, start: int, stop: int, is_last: bool) -> None:
         """Tar has no checksums, so a lost page or an unfinished download looks like an end mark."""
         used, length = start - self._archive_start + _END_MARK, stop - self._archive_start
-        records = [_BLOCK, _USUAL_RECORD, *(_LARGE_RECORDS if is_last else ())]
+        records = [BLOCK, _USUAL_RECORD, *(_LARGE_RECORDS if is_last else ())]
         is_padding = any(length == used + -used % record for record in records)
         if not is_padding and not (is_last and length < used + _USUAL_RECORD):
             problem = f"{stop - start} bytes of zeros are not an end mark"
@@ -161,7 +168,7 @@ class TarReader:
 
     def _skip(self, size: int) -> None:
         stop = self._at + size
-        if size > _BLOCK and self._stream.seekable():
+        if size > BLOCK and self._stream.seekable():
             self._stream.seek(size, io.SEEK_CUR)
         else:
             while self._at < stop and self._read(min(stop - self._at, _READ_BYTES)):
@@ -214,4 +221,4 @@ def _until_nul(field: bytes) -> bytes:
 
 
 def _padded(size: int) -> int:
-    return size + -size % _BLOCK
+    return size + -size % BLOCK

@@ -309,13 +309,22 @@ def test_an_image_never_stands_in_for_its_mask(read):
     assert rows_until_error(read(content), ds.SchemaError)[1].column == "png"
 
 
-def test_streamed_images_are_decoded_straight_into_their_batches(read, capsys):
+@pytest.mark.parametrize(
+    "then",
+    [
+        lambda data: data,
+        lambda data: data.rename("png", "image").rename("image", "png").project(["png"]),
+        lambda data: data.map(ds.transforms.TypeCast("int32"), "cls"),
+    ],
+)
+def test_streamed_images_are_decoded_straight_into_their_batches(read, capsys, then):
     def picture(number):
         Image.new("RGB", (20 + number, 20), (9 * number, 0, 0)).save(stream := io.BytesIO(), "PNG")
         return stream.getvalue() if number != 9 else b"no image"
 
-    images = read(tar((f"{number}.png", picture(number)) for number in range(11)), None, ["png"])
-    data = images.map([vision.Decode(), vision.Resize((8, 8))]).batch(4)
+    files = ([(f"{n}.png", picture(n)), (f"{n}.cls", b"1")] for n in range(11))
+    images = read(tar(member for pair in files for member in pair), None, ["png", "cls"])
+    data = then(images.map([vision.Decode(), vision.Resize((8, 8))], "png")).batch(4)
     data.explain()
     assert "writes straight into the arrays of batch" in capsys.readouterr().out
     rows, error = rows_until_error(data, ds.PipelineError)
@@ -323,3 +332,40 @@ def test_streamed_images_are_decoded_straight_into_their_batches(read, capsys):
     assert error.record == 9
     ds.testing.check_same_output(data.skip_errors())
     ds.testing.check_resume(data.skip_errors())
+
+
+def test_images_that_a_later_map_changes_are_not_decoded_into_batches(read, capsys):
+    Image.new("RGB", (9, 9)).save(stream := io.BytesIO(), "PNG")
+    images = read(tar([("0.png", stream.getvalue())]), None, ["png"]).map(vision.Decode())
+    images.rename("png", "image").map(ds.transforms.TypeCast("int32"), "image").batch(4).explain()
+    assert "writes straight" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("format", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_an_unusual_member_may_follow_many_usual_ones(read, format):
+    rng, keys = np.random.default_rng(0), [str(number) for number in range(400)]
+    keys[7], keys[300] = "k" * 96, "folder/" * 20 + "long"
+    contents = [rng.bytes(rng.choice([0, 1, 512, 513, 1536, 1537, 5000])) for _ in keys]
+    archive = tar(zip((f"{key}.bin" for key in keys), contents, strict=True), format)
+    expected = [{"__key__": k, "bin": content} for k, content in zip(keys, contents, strict=True)]
+    assert rows_of(read(archive)) == rows_of(read(gzip.compress(archive))) == expected
+
+
+def test_a_damaged_archive_gives_the_same_rows_and_error_plain_or_compressed(read):
+    def outcome(content):
+        rows = []
+        try:
+            rows.extend(read(content, schema_of(bin=("bytes", []))).with_output("numpy"))
+        except ds.PipelineError as error:
+            return str(rows), type(error), error.offset
+        return str(rows)
+
+    rng, sound = np.random.default_rng(0), tar((f"{n}.bin", b"x" * n) for n in range(1, 5))
+    for _ in range(150):
+        archive, start = bytearray(sound), 1024 * rng.integers(4)
+        place = rng.choice([0, 1, 99, 124, 134, 135, 156, 257, 262, 345])
+        archive[start + place] = rng.choice(list(b"\0 /05789x\x80"))
+        if rng.random() < 0.8:
+            archive[start + 148 : start + 156] = b" " * 8
+            archive[start + 148 : start + 155] = b"%06o\0" % sum(archive[start : start + 512])
+        assert outcome(bytes(archive)) == outcome(gzip.compress(archive))
