@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from threading import Event
 from weakref import WeakSet
 
 from ...schema.errors import PipelineError
@@ -78,6 +79,8 @@ class Schedule:
         # The place that was last looked from, and the pass's rows at the first look and the next.
         self._looked_from: tuple[int, int] | None = None
         self._first_look = self._next_look = 0
+        # The event is set once a slot has made way for another.
+        self._opened, self._under_way = 0, Event()
         self._is_remote, threads = self._catalog.files[0].is_remote, scan_threads(context)
         self._most_early = max(width, threads, _LEAST_REMOTE_EARLY * self._is_remote)
         self._at_once = self._most_early if self._is_remote else threads + 1
@@ -102,6 +105,9 @@ class Schedule:
     def open(self, group: int, number: int, row: int) -> Slot:
         for old in [old for old in self._groups if old < group]:
             del self._groups[old]
+        self._opened += 1
+        if self._opened > self._width:
+            self._under_way.set()
         slot = self._early.pop((group, number), None) or self._start(group, number, row)
         self._open.add(slot)
         return slot
@@ -146,7 +152,7 @@ class Schedule:
         if self._catalog.files[stretch.file].is_remote:
             # These mostly wait, so they must not take the place of a task that would compute.
             threads = context.runtime.own(Schedule, lambda: ThreadExecutor(REQUESTS_AT_ONCE))
-        runs = _sized_runs(self._source, stretch, context, self._open, self._width)
+        runs = _sized_runs(self._source, stretch, context, self._open, self._width, self._under_way)
         if self._decodes:
             runs = map(partial(_decoded, self._source.format), runs)
         # Among many lanes a slot's turn comes seldom, so a whole turn ahead would only lie idle.
@@ -183,17 +189,24 @@ def _decoded(format: Format, run: Rows) -> Block:
 
 
 def _sized_runs(
-    source: FileSource, stretch: Stretch, context: PassContext, slots: WeakSet[Slot], width: int
+    source: FileSource,
+    stretch: Stretch,
+    context: PassContext,
+    slots: WeakSet[Slot],
+    width: int,
+    under_way: Event,
 ) -> Iterator[Rows]:
     """The stretch's runs, each sized so that all the open slots fit in the budget."""
     runs = stretch.runs(source.shard.catalog, source.format)
     budget = context.runtime.settings.memory_budget
-    # Short first runs bring the first rows soon, and are made before it is known how many slots
-    # there will be. A part of known size is left to its format, which may be best read whole.
+    # Short first runs bring a pass's first rows soon, and are made before it is known how many
+    # slots there will be. In later files they would leave the workers idle. A part of known size
+    # is left to its format, which may be best read whole.
     most = _MOST_RUN_BYTES if stretch.part.nbytes else _LEAST_RUN_BYTES
     fewest = max(width, _SLOTS_A_LANE * context.open_lanes if context.lane else 0)
     while True:
         context.ensure_open()
+        most = _MOST_RUN_BYTES if under_way.is_set() else most
         share = budget // (_RUNS_IN_SLOT * max(len(slots), fewest))
         token = RUN_BYTES.set(min(max(share, _LEAST_RUN_BYTES), most))
         most = min(2 * most, _MOST_RUN_BYTES)

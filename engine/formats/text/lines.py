@@ -209,9 +209,8 @@ def fault_at(records: Records, row: int, problem: str, column: str | None = None
 
 
 def _read_sizes() -> Iterator[int]:
-    size = _FIRST_READ_BYTES
     while True:
-        yield (size := min(4 * size, RUN_BYTES.get(), _MOST_READ_BYTES))
+        yield min(RUN_BYTES.get(), _MOST_READ_BYTES)
 
 
 def _extended(text: bytes, pieces: Iterator[bytes]) -> tuple[bytes, bool, Exception | None]:

@@ -51,6 +51,14 @@ def test_runs_shrink_so_that_all_open_files_fit_in_the_budget(reads, tmp_path):
         assert max(size for _, thread, size in reads if thread.daemon) in sizes
 
 
+def test_only_the_first_files_of_a_pass_start_with_short_runs(reads, tmp_path):
+    ds.config.set_num_parallel_workers(2)
+    data = ds.TextFileDataset(shards(tmp_path, 8), shuffle=False).batch(1000)
+    assert sum(1 for _ in data) == 16
+    first_sizes = {name[-5:]: size for name, thread, size in reversed(reads) if thread.daemon}
+    assert first_sizes["00.gz"] <= 1 << 16 and first_sizes["07.gz"] >= 1 << 20
+
+
 def test_the_next_row_groups_are_started_in_step_with_the_rows_that_go_out(monkeypatch, tmp_path):
     started, start, rows = [], Schedule._start, 1 << 15
     monkeypatch.setattr(Schedule, "_start", lambda *args: started.append(1) or start(*args))
