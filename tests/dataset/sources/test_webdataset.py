@@ -357,7 +357,7 @@ def test_a_damaged_archive_gives_the_same_rows_and_error_plain_or_compressed(rea
         try:
             rows.extend(read(content, schema_of(bin=("bytes", []))).with_output("numpy"))
         except ds.PipelineError as error:
-            return str(rows), type(error), error.offset
+            return str(rows), type(error), getattr(error, "offset", None)
         return str(rows)
 
     rng, sound = np.random.default_rng(0), tar((f"{n}.bin", b"x" * n) for n in range(1, 5))
