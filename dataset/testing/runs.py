@@ -12,7 +12,7 @@ from ..nodes.planning import plan_of
 from ..tree.dataset import Dataset
 from .differences import Row, row_difference
 
-# Comparing the whole rest after every resume would take time that grows with the square.
+# Comparing all later steps after every resume would take quadratic time.
 STEPS_AFTER_RESUME = 32
 
 Pipeline: TypeAlias = "Dataset | Callable[[], Dataset]"

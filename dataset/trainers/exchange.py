@@ -13,7 +13,7 @@ from ..nodes.ranks import Job
 
 PATIENCE_SECONDS = 120
 
-# What this rank wrote at the last exchange. All have read it once they have joined the next.
+# The keys that this rank wrote at the last exchange. They can go once all have joined the next.
 _last_keys: list[str] = []
 
 

@@ -46,7 +46,7 @@ class _Checkpoints(TrainerCallback):  # type: ignore[misc]
     def __init__(self, loader: Loader) -> None:
         self._loader, self._epochs = loader, loader.dataset.epochs
         self.has_resumed = False
-        # The last step that ended, and the position after it. That is None until one has.
+        # The last step that ended, and the position after it, which is None until a step ends.
         self._step = 0
         self._position: Position | None = None
 
@@ -63,7 +63,7 @@ class _Checkpoints(TrainerCallback):  # type: ignore[misc]
         self._step, self._position = state.global_step, self._epochs.position()
 
     def before_save(self, state: Any) -> None:
-        """After SIGTERM, a Trainer may save in the middle of a step, whose batches must return."""
+        """After SIGTERM, a Trainer may save within a step, whose batches must then come again."""
         position = self._position if state.global_step == self._step else self._epochs.position()
         if position is not None:
             state.stateful_callbacks[_KEY] = self._epochs.state_at(position)

@@ -19,7 +19,7 @@ _MOST_SEARCH_STEPS = 200_000
 
 
 def earlier_files(summary: str | None, files: Sequence[File]) -> list[int] | None:
-    """Their numbers, or None if they are not all there, or cannot be told from the others."""
+    """The numbers of the files that `summary` describes, or None if they are not all found."""
     if not (found := _SUMMARY.fullmatch(summary or "")):
         return None
     sizes = [file.size for file in files]
@@ -50,7 +50,7 @@ def _runs(sizes: list[int], count: int, nbytes: int) -> Iterator[Sequence[int]]:
 
 
 def _newest(files: Sequence[File], count: int) -> Iterator[Sequence[int]]:
-    """The version of a local file is its time."""
+    """The files that were written last. Only a local file's version is known to hold its time."""
     if not any(file.is_remote for file in files):
         yield sorted(range(len(files)), key=lambda number: files[number].version)[-count:]
 

@@ -25,8 +25,9 @@ class Carrier:
     matcher: Matcher
     context: PassContext
     ledger: Ledger = field(default_factory=Ledger)
-    # Whether this is a later pass than the cursor's and, if so, whether another lane has begun it.
+    # Whether this is a later pass than the one that the cursor was in.
     is_later: bool = False
+    # Whether another lane has begun this later pass.
     is_begun: bool = False
     # For each `repeat`, the furthest pass that any lane has begun.
     furthest: dict[Pair, int] = field(default_factory=dict)

@@ -26,7 +26,7 @@ class Ledger:
         waiting: Array = row_ids.NO_IDS,
     ) -> None:
         self._above, self._delivered, self._waiting = above, delivered, waiting
-        # How many rows of each kind sources have claimed, here or above.
+        # How many rows the sources have claimed so far, from this ledger and those above it.
         self.delivered_count = self.waiting_count = 0
 
     @staticmethod

@@ -13,7 +13,7 @@ from ..operators.combining.mix import Phase
 from ..planning.steps import Step, differing
 from .added_files import earlier_files
 
-# The steps that may come and go. Those that drop rows have cursors of their own.
+# A "free" step is one that may be added or removed. Those that drop rows have cursors of their own.
 DROPPING = ("filter", "skip_errors")
 _FREE = ("map", "project", "rename", "validate", *DROPPING)
 _MAY_CHANGE = {
@@ -45,7 +45,7 @@ class Pair:
     inputs: list[Pair | None] = field(default_factory=list)
     removed: dict[str, Step] = field(default_factory=dict)
     changed_arguments: list[str] = field(default_factory=list)
-    # If files were added, the numbers of the others.
+    # If files were added, the numbers of the files that the saved pipeline had.
     kept_files: list[int] | None = None
 
     @property
@@ -59,7 +59,7 @@ class Pair:
 
     @property
     def dropping_kinds(self) -> list[list[str]]:
-        """Of the old and of the new steps that follow it and drop rows."""
+        """The kinds of the following steps that drop rows: first the old ones, then the new."""
         return [[k for k in _kinds(c) if k in DROPPING] for c in (self.old_chain, self.new_chain)]
 
     @cached_property
@@ -97,7 +97,7 @@ class Pair:
         return any(item and item.has_other_cells for item in self.inputs)
 
     def as_before(self, with_cells: bool = False) -> Operator:
-        """An operator with the rows that the step had. Only their order, unless `with_cells`."""
+        """An operator that gives the step's old rows. Their cells match only if `with_cells`."""
         operator: Operator = self.operator
         if self.kept_files:
             return operator.over_files(self.kept_files)

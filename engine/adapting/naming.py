@@ -23,7 +23,7 @@ _AT_A_WINDOWS_END = "Adapt a state that was saved when no rows were waiting ther
 
 
 def carry_naming_step(carrier: Carrier, pair: Pair, cursor: State) -> State:
-    """It takes its own rows out of the ledger, so nothing below it hears of them."""
+    """Such a step claims its own rows from the ledger, so the steps below get an empty one."""
     inner, at = cursor.get("from", cursor), cursor.get("at", 0)
     parts, waiting = [], np.empty(0, np.int64)
     for part in cursor.get("parts", [{}]):
@@ -140,10 +140,10 @@ def _lanes(carrier: Carrier, pair: Pair, cursor: State) -> State:
         context = carrier.context._replace(lane=Lane(int(name), count))
         return replace(carrier, context=context).carry(rows, saved[name])
 
-    # A first round finds how far the lanes have come.
+    # This first round only fills `carrier.furthest`, with the last pass that any lane has begun.
     for name in saved if rows.has_added_files else ():
         carried(name)
-    # Carrying a lane may read a window again, so a rank leaves the others' lanes to them.
+    # Carrying a lane may read a window again, so each rank keeps only the lanes that it runs.
     own = next(item for item in walk(pair.operator) if isinstance(item, Lanes)).own
     lanes = {name: carried(name) for name in map(str, own) if name in saved}
     return {**cursor, "input": {"lanes": lanes}}

@@ -51,7 +51,7 @@ def merge_states(states: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _is_of_lanes(cursor: Any) -> bool:
-    """A file source has a list under that key, and a mix may have a dataset of that name."""
+    """The key "lanes" is no proof: file sources use it too, and a mix may name a dataset so."""
     lanes = cursor.get("lanes") if isinstance(cursor, dict) else None
     return isinstance(lanes, dict) and bool(lanes) and all(map(str.isdigit, lanes))
 

@@ -37,7 +37,7 @@ _SLOWEST_BYTES_A_SECOND = 10 << 20
 def lasting_frames(folder: str, file: File, format: SpanFormat) -> Iterator[Frames]:
     """`format.offsets(file)`, from the folder if it is there. Otherwise it is put there."""
     scan = format.offsets(file)
-    # The file's start is always read, since it is checked against other files, as a header is.
+    # The start is read even if there is an index, to check a header against other files' headers.
     first = next(scan, None)
     if first is None:
         return

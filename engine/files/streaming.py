@@ -38,7 +38,8 @@ class StreamedFiles(FileSource):
         runs = self._runs(context, state)
         if (first := next(runs, None)) is None:
             return
-        # Unlike a list, its iterator lets go of the first run.
+        # `chain` keeps its arguments. A list would keep the first run alive, but a spent iterator
+        # does not.
         is_decoded, runs = isinstance(first[0], Block), chain(iter([first]), runs)
         del first
         if is_decoded:

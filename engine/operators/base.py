@@ -80,7 +80,8 @@ class Operator:
     passes_ids: ClassVar[bool] = False
     # Whether its cursor is simply its input's.
     shares_cursor: ClassVar[bool] = False
-    # On the last operator of a file source: the same over some of its files, with some columns.
+    # Set on the last operator of a file source. It plans that source again, for some of its files
+    # and columns.
     replan: Callable[[Sequence[int], Sequence[str]], Operator] | None = field(
         default=None, kw_only=True, compare=False
     )
@@ -115,7 +116,7 @@ class Operator:
 
     @cached_property
     def varies(self) -> bool:
-        """Whether one pass may differ from another. Only `repeat`'s speed depends on False."""
+        """Whether one pass may differ from another. True is safe, but makes `repeat` slower."""
         return True
 
     @cached_property

@@ -30,7 +30,7 @@ is_part = of_form(
 
 
 def renumbered(cursor: dict[str, Any], at: int) -> dict[str, Any]:
-    """A cursor at the same place, by which so many rows have come out."""
+    """A cursor for the same place in the stream, which says that `at` rows have come out."""
     if cursor.get("at", 0) == at:
         return cursor
     return {**cursor, "at": at} if "from" in cursor else {"at": at, "from": cursor}

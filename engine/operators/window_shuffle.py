@@ -21,10 +21,10 @@ from .shuffle import Shuffle
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WindowShuffle(Shuffle):
-    """In the middle of a window, the cursor has the ids of that "window", if `may_be_rechosen`.
+    """If `may_be_rechosen`, a cursor in the middle of a window has its rows' ids under "window".
 
-    After `adapt=True` the first window holds only the rows that were "waiting", of which some are
-    "done".
+    After `adapt=True` the first window holds only the rows that had not come out. The cursor then
+    has their number under "waiting", and under "done" how many of them have come out since.
     """
 
     passes_ids = True

@@ -9,13 +9,14 @@ from .workers.base import INLINE, Executor
 
 INLINE_SECONDS = INLINE.task_seconds
 
-# Each block has a fixed cost in Python. Any larger, and glibc stops reusing their memory.
+# Large blocks spread the fixed cost in Python, but above this glibc stops reusing their memory.
 _BLOCK_BYTES = 16 * 2**20
 _BLOCKS_IN_BUDGET = 16
 _BLOCKS_IN_STREAM = 6
 _MOST_ROWS = 2**16
 _GROWTH = 8
-# Each column costs time in every block. Counted as the rows' cost, it would keep blocks at one row.
+# Each column has a fixed cost in every block, which would keep a wide table's blocks at one row. So
+# time alone never holds a block to less than one row for this many columns.
 _COLUMNS_FOR_A_ROW = 32
 # The last tasks of a pass shrink to this part of the others.
 _TAPER = 16

@@ -72,7 +72,8 @@ class PassContext(NamedTuple):
     lane: Lane | None = None
     # How many lanes this rank runs side by side.
     open_lanes: int = 1
-    # Below a `prefetch`, either its thread reads the stream, or it only runs the user code.
+    # Below a `prefetch`, one of these is its thread: the first if that reads the stream, and the
+    # second if it only runs the user code.
     prefetcher: Caller | None = None
     user_thread: Executor | None = None
     # None means that rows may be read ahead.

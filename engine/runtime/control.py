@@ -20,7 +20,7 @@ class Oversized(Stopped):
 
 
 class Control:
-    """Shared by the tasks of one block. User code is called only between looks at it.
+    """Shared by the tasks of one block, which check it before each call of user code.
 
     A function may keep state, so a block that is made again does not call it again: `returned`
     says how to recover what it gave, and `recovered` holds that for the second attempt.

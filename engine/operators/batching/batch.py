@@ -50,8 +50,8 @@ class Batch(Batching):
     reads_on_demand = True
     # Where a size function draws.
     size_site: DrawSite | None = field(default=None, kw_only=True)
-    # Whether its input is one that the engine put in, to choose a rank's rows. That must not show
-    # in the state, which holds the cursor inside that input's.
+    # Whether the engine inserted its input, to choose a rank's rows. That operator must not show in
+    # the state, so the state holds the cursor that the operator wraps.
     is_sliced: bool = field(default=False, kw_only=True)
 
     @cached_property

@@ -40,7 +40,7 @@ class Progress(NamedTuple):
     total: int
     # The items that each input has given since the weights last changed.
     spent: Array
-    # How many rows of each input come before any is chosen, as they were waiting at a change.
+    # For each input, the rows that were in an open window when a state was adapted. They go first.
     owed: Array
     ended: tuple[int, ...]
 
@@ -199,7 +199,8 @@ class Mix(Union):
                 np.int64
             )
             key = hashing.combine(self.input_context(number, context).key(self.site), 1)
-            # A row is due at a drawn point within it, or all lanes would start with one input.
+            # A row is due at a random point within its items. Otherwise every lane would start with
+            # the same input.
             within = hashing.uniform(key, np.arange(feed.at, feed.at + len(sizes)), 1)[:, 0]
             times = (progress.spent[number] + np.cumsum(sizes) - within * sizes) / share
             due.append((times, sizes, np.full(len(sizes), number)))

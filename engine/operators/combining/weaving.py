@@ -43,7 +43,7 @@ def weave(
                 feeds[number].pull()
                 return None
             picks = picks[: turns[ready]]
-    # The rest costs time for each input rather than each row, so smaller blocks would only add.
+    # The timing ends here. The rest has a cost for each input, whatever the block's size.
     waited = time.perf_counter() - began
 
     marks = {number: feed.mark for number, feed in feeds.items()}
