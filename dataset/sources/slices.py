@@ -123,7 +123,7 @@ def _column(name: str, values: Any) -> Column:
     try:
         return cells.column_of(values, name)
     except SchemaError as error:
-        raise ValueError(f"Argument data has a bad value: {error}.") from None
+        raise ValueError(f"Argument data has a bad value: {str(error).rstrip('.')}.") from None
 
 
 def _has_nulls(values: Any) -> bool:

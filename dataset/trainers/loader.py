@@ -31,10 +31,6 @@ class Loader(torch.utils.data.DataLoader):  # type: ignore[misc,name-defined]
         # Lightning and Fabric tell the epoch only to samplers.
         self.sampler.set_epoch = self._epochs.announce
 
-    @classmethod
-    def of(cls, data: Reading, as_dict: bool, adapt: bool) -> Loader:
-        return cls(_Batches(Epochs(data, as_dict), adapt))
-
     def __iter__(self) -> Iterator[Any]:
         batches: Iterator[Any] = self.dataset.one_pass()
         return batches
@@ -85,6 +81,10 @@ class Loader(torch.utils.data.DataLoader):  # type: ignore[misc,name-defined]
     def _is_accelerate_prepared(self, _: bool) -> None:
         """`prepare` sets this on what it returns."""
         self.dataset.is_accelerated = True
+
+
+def loader_of(data: Reading, as_dict: bool, adapt: bool) -> Loader:
+    return Loader(_Batches(Epochs(data, as_dict), adapt))
 
 
 class _Batches(torch.utils.data.IterableDataset):  # type: ignore[misc,name-defined]

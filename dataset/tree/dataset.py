@@ -253,9 +253,9 @@ class Dataset(Reading, Batching):
         `loader.attach(trainer)` makes it the training data of a Hugging Face `Trainer`, which needs
         `as_dict=True`.
         """
-        from ..trainers.loader import Loader
+        from ..trainers.loader import loader_of
 
-        return Loader.of(self, arguments.flag("as_dict", as_dict), arguments.flag("adapt", adapt))
+        return loader_of(self, arguments.flag("as_dict", as_dict), arguments.flag("adapt", adapt))
 
     def _then(self, node: Node) -> Dataset:
         return Dataset(node, [self])
