@@ -1,5 +1,7 @@
 """The kernel that reads Parquet's numbers gives what pyarrow gives, or leaves the rows to it."""
 
+import tracemalloc
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -47,3 +49,18 @@ def test_pyarrow_takes_over_in_the_middle_of_a_row_group(tmp_path):
     with pytest.raises(Declined):
         by_the_kernel(path, 1 << 16, 1 << 16)
     assert pa.table(columns_of(ds.ParquetDataset(path, shuffle=False))).equals(table)
+
+
+def test_a_header_that_claims_to_be_long_is_not_read_to_its_end(tmp_path):
+    path = tmp_path / "data"
+    pq.write_table(
+        pa.table({"n": np.full(ROWS, -1)}), path, compression="none", use_dictionary=False
+    )
+    # The length of the first page's largest value now takes in that value's bytes.
+    path.write_bytes(path.read_bytes().replace(b"\x08" + b"\xff" * 8, b"\x88" + b"\xff" * 8, 1))
+    tracemalloc.start()
+    with pytest.raises(Declined):
+        by_the_kernel(path, 1000, 1 << 16)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < path.stat().st_size / 4

@@ -10,8 +10,10 @@
 typedef enum { DECODED, STARVED, DECLINED } Outcome;
 typedef enum { UNCOMPRESSED, SNAPPY, ZSTD } Codec;
 
-/* Writers aim at 1 MiB, and no larger size is believed before it is allocated. */
-enum { MOST_PAGE_BYTES = 1 << 24, PAGE_SLACK = RUNS_SLACK + SNAPPY_SLACK };
+/* Writers aim at pages of 1 MiB, and their headers take under 100 bytes. Sizes far above that may
+ * be damage, and must not be read or allocated on trust. */
+enum { MOST_PAGE_BYTES = 1 << 24, MOST_HEADER_BYTES = 1 << 12 };
+enum { PAGE_SLACK = RUNS_SLACK + SNAPPY_SLACK };
 
 /* Functions of the zstd and ISA-L libraries that Python has loaded, and one thread's context. */
 typedef struct {
@@ -94,7 +96,7 @@ __attribute__((noinline)) static Outcome next_page(Pages *pages, Libraries *with
     const uint8_t *body = pages->next;
     if (!read_header(&body, pages->end, &header)) {
         pages->needed = pages->end - pages->next + 1;
-        return body == pages->end ? STARVED : DECLINED;
+        return body == pages->end && pages->needed < MOST_HEADER_BYTES ? STARVED : DECLINED;
     }
     const int64_t *page = header.fields[0], *fields = header.fields[1];
     int64_t stored = page[PAGE_SIZE_STORED], size = page[PAGE_SIZE_DECOMPRESSED];
