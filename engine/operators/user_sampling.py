@@ -110,7 +110,7 @@ class _Pass:
             try:
                 with self._scope:
                     self._rest = self._rest or map(operator.index, self._start())
-                    self._known.extend(islice(self._rest, limit - len(self._known)))
+                    self._known.extend(islice(self._rest, min(limit, ENDLESS) - len(self._known)))
             except Exception as error:
                 self._failure = user_error(error)
                 self._failure.record = len(self._known)

@@ -193,3 +193,9 @@ def test_each_inner_dataset_of_a_flat_map_has_its_own_sampler():
 def test_a_bad_index_is_blamed_on_the_source_and_not_on_a_later_stage():
     with pytest.raises(ds.PipelineError, match=r"stage NumpySlicesDataset.*index 7"):
         list(sampled([0, 7]).batch(1))
+
+
+def test_a_whole_pass_can_be_shuffled_after_a_step_that_takes_many_rows_for_each():
+    # Asking for all batches asks the sampler for more indices than 64 bits can count.
+    batches = sampled(Growing(), rows=6).batch(4).shuffle(None)
+    assert values(batches) == [0]
