@@ -246,7 +246,7 @@ cdef class CellCopies:
     cdef cnp.npy_intp shape[64]
 
     def __init__(self, cnp.ndarray values, offsets=None):
-        self.values = values if is_plain(values) else np.require(values, requirements="CAE")
+        self.values = values if is_plain(values) else np.require(values, None, ["C", "A", "E"])
         if not is_plain(self.values):
             raise TypeError(f"cannot copy cells of type {values.dtype}")
         self.is_ragged = offsets is not None
