@@ -25,7 +25,7 @@ ENVIRONMENTS = {
     ],
     "opencv": ["opencv-python-headless", "simplejpeg", "tfrecord"],
     "dali": ["nvidia-dali-cuda120", "numpy", "pillow"],
-    "tv": ["torch==2.13.0", "torchvision"],
+    "tv": ["torchvision"],
     "albumentations": ["albumentations", "pillow", "simplejpeg"],
     "zephon": ["zephon", "transformers"],
 }
