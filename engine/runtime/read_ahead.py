@@ -67,7 +67,10 @@ class ReadAhead(Generic[Item]):
     def close(self) -> None:
         self._steps.close()
 
-    __del__ = close
+    def __del__(self) -> None:
+        # The constructor fails if the iterator is released meanwhile.
+        if hasattr(self, "_steps"):
+            self.close()
 
     def _note_sleep(self, seconds: float) -> None:
         self._meter.totals[self._name].waited_seconds += seconds

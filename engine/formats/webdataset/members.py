@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from math import prod
 from tokenize import TokenError
 from typing import Any
@@ -15,7 +16,7 @@ from ....schema import dtype
 from ....schema.column import ColumnSpec
 from ....schema.errors import SchemaError
 from ....schema.options import NULL_ADVICE
-from ....schema.types import Array, type_name, type_of
+from ....schema.types import Array, DType, type_name, type_of
 from ..text.flattening import Flat
 from .archive import Sample
 
@@ -25,6 +26,11 @@ IMAGES = frozenset({"avif", "bmp", "gif", "jpeg", "jpg", "png", "ppm", "tif", "t
 _INTEGERS = ("cls", "cls2", "id", "index", "inx")
 _TEXTS = ("json", "text", "transcript", "txt")
 _JSON_FIELD = "json."
+_USUAL_NPY = re.compile(
+    rb"\x93NUMPY\x01\0(..)\{'descr': '([<>|]\w+(?:\[\w+\])?)', 'fortran_order': (True|False), "
+    rb"'shape': \((|\d{1,18},|\d{1,18}(?:, \d{1,18})+)\), \} *\n",
+    re.DOTALL,
+)
 
 
 def infer(extension: str, content: object, flatten: bool = True) -> ColumnSpec:
@@ -105,18 +111,27 @@ def _decoded(content: bytes, kind: str, spec: ColumnSpec) -> Any:
 def _array(content: bytes) -> Array:
     """`np.load` would allocate whatever the header claims."""
     stream = io.BytesIO(content)
-    is_first = npy.read_magic(stream) == (1, 0)
-    read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
-    try:
-        shape, by_columns, kind = read_header(stream)
-    except (SyntaxError, TokenError, TypeError):
-        raise ValueError("the array's header is damaged") from None
+    shape, by_columns, kind = _array_header(content, stream)
     if kind.hasobject:
         raise ValueError("the array holds pickled objects, which are never loaded")
     if prod(shape) * kind.itemsize != len(content) - stream.tell():
         raise ValueError(f"the file's size does not fit an array of shape {list(shape)}")
     flat = np.frombuffer(content, kind, offset=stream.tell())
     return flat.reshape(shape, order="F" if by_columns else "C")
+
+
+def _array_header(content: bytes, stream: io.BytesIO) -> tuple[tuple[int, ...], bool, DType]:
+    """NumPy parses it with `ast`, which in Python 3.11 now and then fails on several threads."""
+    found = _USUAL_NPY.match(content)
+    try:
+        if found and int.from_bytes(found[1], "little") == found.end() - found.end(1):
+            stream.seek(found.end())
+            shape = tuple(map(int, found[4].replace(b",", b" ").split()))
+            return shape, found[3] == b"True", np.dtype(found[2].decode())
+        is_first = npy.read_magic(stream) == (1, 0)
+        return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)
+    except (SyntaxError, TokenError, TypeError):
+        raise ValueError("the array's header is damaged") from None
 
 
 def _kind(extension: str) -> str:

@@ -369,3 +369,17 @@ def test_a_damaged_archive_gives_the_same_rows_and_error_plain_or_compressed(rea
             archive[start + 148 : start + 156] = b" " * 8
             archive[start + 148 : start + 155] = b"%06o\0" % sum(archive[start : start + 512])
         assert outcome(bytes(archive)) == outcome(gzip.compress(archive))
+
+
+@pytest.mark.parametrize("kind", ["?", "u1", "<i8", "<f2", "<U3", "<M8[ms]"])
+@pytest.mark.parametrize("shape", [(), (0,), (5,), (2, 3, 4)])
+@pytest.mark.parametrize("order", "CF")
+def test_arrays_are_read_without_pythons_parser_which_is_not_safe_on_threads(
+    read, monkeypatch, kind, shape, order
+):
+    array = np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(kind, order)
+    data = read(tar([("a.npy", npy(array))]), None, ["npy"]).with_output("numpy")
+    with monkeypatch.context() as patch:
+        patch.delattr("ast.literal_eval")
+        ((cell,),) = data
+    assert cell.shape == shape and cell.tolist() == array.tolist()

@@ -1,5 +1,7 @@
 """Reading ahead neither stalls nor keeps budget, however its steps and its reader interleave."""
 
+import gc
+import sys
 import threading
 from contextlib import closing
 
@@ -48,3 +50,13 @@ def test_a_step_that_never_runs_gives_its_bytes_back(context):
         has_room = context.runtime.has_room(2**20)
         gate.set()
     assert has_room
+
+
+def test_one_that_could_not_start_goes_quietly(context, monkeypatch):
+    ignored = []
+    monkeypatch.setattr(sys, "unraisablehook", ignored.append)
+    context.runtime.close()
+    with pytest.raises(RuntimeError, match="released"):
+        ReadAhead(iter(()), context, "late")
+    gc.collect()
+    assert not ignored
