@@ -75,7 +75,7 @@ def test_a_pattern_gives_the_partition_columns_that_are_named(folder):
     assert rows_of(named)[-1] == {"year": 2024, "run": 3}
 
 
-@pytest.mark.parametrize("filters", FILTERS, ids=str)
+@pytest.mark.parametrize("filters", FILTERS)
 def test_filters_keep_the_rows_that_pyarrow_keeps(folder, filters):
     condition = pq.filters_to_expression(filters)
     expected = TABLE.filter(condition).to_pylist()
