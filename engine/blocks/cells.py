@@ -129,7 +129,9 @@ def column_of(values: Iterable[Any], name: str, intake: Intake | None = None) ->
 def collected(rows: RowCollector) -> list[Column]:
     result = []
     for values, lengths, loose in rows.finish():
-        column = [] if values is None else _packed_column(values, lengths)
+        column: Column = [] if values is None else values
+        if values is not None and lengths is not None:
+            column = ragged.trusted(values, offsets.from_lengths(lengths))
         if loose:
             rest = _loose_column(loose)
             column = rest if values is None else columns.concat([column, rest])
@@ -171,14 +173,6 @@ def _without_arrays(value: Any, levels: int) -> Any:
     if not is_time and (hasattr(value, "tolist") or isinstance(value, Mapping)) and levels > 0:
         raise TypeError
     return objects.plain(value, levels)
-
-
-def _packed_column(values: Array, lengths: list[int] | None) -> Column:
-    if lengths is None:
-        return values
-    if lengths.count(lengths[0]) == len(lengths):
-        return values.reshape(len(lengths), lengths[0], *values.shape[1:])
-    return ragged.trusted(values, offsets.from_lengths(lengths))
 
 
 def _loose_column(cells: list[Any]) -> Column:

@@ -20,11 +20,18 @@ class RowCollector:
         allocate: Callable[[int], Array],
         split: Callable[[Any], tuple[Any, ...]] | None = None,
     ) -> None: ...
+    def limit(self, most_bytes: float, seconds: float = ...) -> None:
+        """Set when `is_full` becomes true: past so many bytes, or so many seconds from now."""
+    @property
+    def is_full(self) -> bool: ...
     def add(self, row: Any) -> None:
         """Add the whole row or, if this raises, none of it."""
     def finish(self) -> list[tuple[Array | None, list[int] | None, list[Any]]]:
-        """For each column: the first cells end to end, their lengths (None for scalars), and
-        the remaining cells, among which `str` and `bytes` are unconverted."""
+        """For each column: the first cells, their lengths, and the remaining cells.
+
+        The first cells are stacked if they have one shape, and then there are no lengths. Otherwise
+        they lie end to end. Among the remaining cells, `str` and `bytes` are unconverted.
+        """
 
 class CellCopies:
     """Iterates over fresh copies of the rows of a numeric array, or of the spans in `offsets`."""

@@ -4,7 +4,9 @@
 cimport cython
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.math cimport INFINITY
 from libc.string cimport memcmp, memcpy
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 import numpy as np
 
@@ -29,6 +31,7 @@ cdef inline bint is_plain(cnp.ndarray array):
     )
 
 
+@cython.final
 cdef class ColumnCollector:
     """Packs numeric cells end to end while they differ at most in length, then lists them."""
 
@@ -38,25 +41,26 @@ cdef class ColumnCollector:
     cdef bint takes_all
     cdef int ndim
     cdef cnp.npy_intp item_shape[64]
+    # While all the packed cells have `first_length`, there is no list of lengths.
     cdef list lengths, loose
-    cdef Py_ssize_t used, last_size, expected
+    cdef Py_ssize_t count, first_length, used, last_size, expected
 
     def __init__(self, convert, allocate, expected):
         self.convert, self.allocate, self.expected = convert, allocate, expected
         self.takes_all = convert.takes_all
         self.buffer = np.empty(0, np.uint8)
-        self.lengths = []
 
     cdef char *reserve(
         self, cnp.dtype kind, int ndim, cnp.npy_intp *shape, Py_ssize_t size
     ) except? NULL:
         """Room for a cell, or NULL if it is unlike the ones before it."""
         cdef size_t item_bytes = max(ndim - 1, 0) * sizeof(cnp.npy_intp)
+        cdef Py_ssize_t length = shape[0] if ndim else 1
         cdef cnp.ndarray grown
         if self.loose is not None:
             return NULL
-        if not self.lengths:
-            self.kind, self.ndim = kind, ndim
+        if not self.count:
+            self.kind, self.ndim, self.first_length = kind, ndim, length
             if item_bytes:
                 memcpy(self.item_shape, shape + 1, item_bytes)
         elif ndim != self.ndim or (kind is not self.kind and kind != self.kind):
@@ -69,7 +73,11 @@ cdef class ColumnCollector:
             )
             memcpy(grown.data, self.buffer.data, self.used)
             self.buffer = grown
-        self.lengths.append(shape[0] if ndim else 1)
+        if self.lengths is None and length != self.first_length:
+            self.lengths = [self.first_length] * self.count
+        if self.lengths is not None:
+            self.lengths.append(length)
+        self.count += 1
         self.used += size
         self.last_size = size
         return self.buffer.data + self.used - size
@@ -151,15 +159,27 @@ cdef class ColumnCollector:
         if self.loose:
             self.loose.pop()
         else:
-            self.lengths.pop()
+            if self.lengths is not None:
+                self.lengths.pop()
+            self.count -= 1
             self.used -= self.last_size
 
     cdef finish(self):
-        if not self.lengths:
+        if not self.count:
             return None, None, self.loose or []
-        shape = [sum(self.lengths)] + [self.item_shape[i] for i in range(self.ndim - 1)]
-        values = self.buffer[: self.used].view(self.kind).reshape(shape)
-        return values, self.lengths if self.ndim else None, self.loose or []
+        # The only cell of another length may have been taken back.
+        is_even = self.lengths is None or self.lengths.count(self.first_length) == self.count
+        shape = [self.count, self.first_length] if is_even else [sum(self.lengths)]
+        shape += [self.item_shape[i] for i in range(self.ndim - 1)]
+        values = self.buffer[: self.used].view(self.kind)
+        values = values.reshape(shape) if self.ndim else values
+        return values, None if is_even else self.lengths, self.loose or []
+
+
+cdef inline double now() noexcept:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + time.tv_nsec * 1e-9
 
 
 cdef class RowCollector:
@@ -167,16 +187,27 @@ cdef class RowCollector:
     cdef object make_converters, split, allocate
     cdef public Py_ssize_t expected
     cdef readonly Py_ssize_t count, nbytes
+    cdef double most_bytes, deadline
 
     def __init__(self, make_converters, allocate, split=None):
         self.make_converters, self.allocate, self.split = make_converters, allocate, split
         self.columns = []
+        self.most_bytes = self.deadline = INFINITY
+
+    def limit(self, double most_bytes, double seconds=INFINITY):
+        self.most_bytes, self.deadline = most_bytes, now() + seconds
+
+    @property
+    def is_full(self):
+        return self.nbytes > self.most_bytes or (self.deadline < INFINITY and now() > self.deadline)
 
     def add(self, row):
         cdef Py_ssize_t done = 0, i
         cdef ColumnCollector column
         cdef tuple cells
-        if self.split is not None and type(row) is not tuple:
+        if type(row) is tuple:
+            cells = <tuple>row
+        elif self.split is not None:
             cells = self.split(row)
         else:
             cells = tuple(row) if isinstance(row, tuple) else (row,)

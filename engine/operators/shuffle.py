@@ -61,6 +61,8 @@ class Shuffle(Reorder):
 
         unit = self.batch_rows or 1
         batch = 0 if window % unit or at % unit else self.batch_rows
+        # On demand nothing is read ahead, so the caller would only wait for a worker.
+        stage = Stage(self.name, _permuted, Place.CALLER) if context.demand else self._stage
 
         def requests(at: int) -> Iterator[tuple[Work, After]]:
             while pieces := _whole_windows(feed, window):
@@ -74,10 +76,7 @@ class Shuffle(Reorder):
                 step -= step % (size or 1)
                 for first in range(max(at, start), stop, step):
                     args = (blocks, key, window, range(start, stop), first, step, size)
-                    yield (
-                        context.work(self._stage, args=args),
-                        partial(_state, *marks, window, first),
-                    )
+                    yield context.work(stage, args=args), partial(_state, *marks, window, first)
                 if nbytes > budget * _LARGE_SHARE:
                     return
 

@@ -39,7 +39,7 @@ def call_rows(
     failures: Failures = {}
     results.expected = len(draws.ordinals)
     scope, add, control = RowScope(draws.key), results.add, current_control()
-    most_bytes = control.most_bytes
+    results.limit(control.most_bytes)
     control.returned.append(partial(_returned, draws, results, failures))
     if control.recovered:
         function = _recovering(function, scope, control.recovered)
@@ -47,7 +47,7 @@ def call_rows(
         function = _seeding(function, scope)
     with scope, _global_generators_kept() if seed_global_rng else nullcontext():
         for scope.ordinal, row in zip(draws.ordinals.tolist(), rows, strict=True):
-            if control.stopped or results.nbytes > most_bytes:
+            if control.stopped or results.is_full:
                 control.check(results.nbytes)
             try:
                 result = function(*row)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import inspect
-import time
 import traceback
 import warnings
 import weakref
@@ -211,8 +210,8 @@ class _Reading:
         return self._scope.ordinal
 
     def _read(self, limit: int, most_bytes: int, rows: RowCollector, failures: Failures) -> None:
-        scope, add, clock = self._scope, rows.add, time.perf_counter
-        first, deadline, row = scope.ordinal, clock() + INLINE_SECONDS, None
+        scope, add, first, row = self._scope, rows.add, self._next, None
+        rows.limit(most_bytes, INLINE_SECONDS)
         try:
             for row in islice(self._source, limit):
                 scope.ordinal += 1
@@ -220,7 +219,7 @@ class _Reading:
                     add(row)
                 except Exception as error:
                     failures[scope.ordinal - first - 1] = bad_value(error)
-                if rows.nbytes > most_bytes or clock() > deadline:
+                if rows.is_full:
                     return
             self._has_ended = scope.ordinal - first < limit
         except Exception as error:
