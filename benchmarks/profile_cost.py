@@ -1,6 +1,6 @@
 """What the counters behind `profile()` cost, as a share of a pipeline's CPU time.
 
-They cannot be switched off, so this times every call that keeps them, in place and with the
+They cannot be switched off, so this times the calls that keep them, in place and with the
 stopwatch included. The second figure adds all that a task does besides its stages: timing and
 sizing them, which tuning needs in any case, and freeing their inputs.
 """
@@ -35,7 +35,6 @@ def pipelines():
 def time_the_counters(counting, running):
     from feedline.engine.runtime.meter import Meter, Section
     from feedline.engine.runtime.task import Stage, Task
-    from feedline.engine.runtime.watch import Watch
 
     def timed(function, spent=counting, sign=1):
         def call(*arguments):
@@ -51,7 +50,7 @@ def time_the_counters(counting, running):
 
     for method in ("__init__", "__enter__", "__exit__"):
         setattr(Section, method, timed(getattr(Section, method)))
-    Meter.add_tasks, Watch.waited_for = timed(Meter.add_tasks), timed(Watch.waited_for)
+    Meter.add_tasks = timed(Meter.add_tasks)
     Task.__call__, Stage.__init__ = timed(Task.__call__, running), make_stage
 
 

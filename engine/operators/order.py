@@ -214,7 +214,9 @@ def grouped(keys: Array, values: Array) -> tuple[list[tuple[int, Array]], Array 
     """The values of each key, and the rows (if any) that put the joined groups back in order."""
     order = None
     if (keys[1:] < keys[:-1]).any():
-        by_key = np.argsort(keys, kind="stable")
+        # NumPy sorts small integers by counting.
+        ranks = keys - keys.min()
+        by_key = np.argsort(ranks.astype(np.min_scalar_type(ranks.max())), kind="stable")
         keys, values, order = keys[by_key], values[by_key], np.empty_like(by_key)
         order[by_key] = np.arange(len(by_key))
     starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
