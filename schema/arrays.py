@@ -33,10 +33,12 @@ def as_array(value: Any) -> Array:
         return cell.view(Text) if isinstance(value, str) else cell
     if isinstance(value, Mapping):
         raise TypeError("expected numbers, text or bytes, found a dict")
-    if isinstance(value, np.ndarray) and type(value).__name__ == "MaskedArray":
-        if np.ma.is_masked(value):
+    leaf = _first_leaf(value) if isinstance(value, list | tuple) else value
+    if isinstance(leaf, np.ndarray):
+        # Asking for the class would import `np.ma`, which is slow.
+        if hasattr(leaf, "_mask") and _has_masked(value):
             raise ValueError("a masked array would lose its mask; call filled() on it")
-    elif isinstance(value, list | tuple) and isinstance(leaf := _first_leaf(value), _NOT_NUMBERS):
+    elif leaf is not value and isinstance(leaf, _NOT_NUMBERS):
         # NumPy would take a mapping that is no dict for a sequence of its keys.
         return as_array(leaf) if isinstance(leaf, Mapping) else _strings(np.array(value, object))
 
@@ -141,6 +143,12 @@ def _first_leaf(value: Any) -> Any:
             break
         value = value[0]
     return value
+
+
+def _has_masked(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_has_masked, value))
+    return bool(np.ma.is_masked(value))
 
 
 def _starts_with_string(objects: Array) -> bool:
