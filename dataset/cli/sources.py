@@ -20,6 +20,7 @@ from ...engine.formats.record.footer import MAGIC
 from ...engine.formats.tfrecord.frames import HEADER_BYTES, compression_of
 from ...engine.kernels import framing
 from ...engine.storage import urls
+from ...engine.storage.listing import pattern_in
 from ...schema import dtype
 from ...schema.column import ColumnSpec
 from ...schema.errors import CorruptRecordError, SchemaError
@@ -48,6 +49,7 @@ KINDS = {
     "cifar100": Kind("Cifar100Dataset", ("train.bin", "test.bin"), is_folder=True),
     "images": Kind("ImageFolderDataset", (), is_folder=True),
 }
+_FORMATS = {ending: format for format, kind in KINDS.items() for ending in kind.names}
 _OPTIONS = (
     "schema encoding skip_rows extensions usage field_delim quote_char column_names decimal_point "
     "null_values skip_empty_rows skip_footer nulls defaults flatten"
@@ -125,8 +127,11 @@ class Source:
 
 def format_by_name(name: str) -> str | None:
     """As in `a.csv.gz` or `train.tfrecord-00001-of-00008`."""
-    known = {ending: format for format, kind in KINDS.items() for ending in kind.names}
-    return next((known[ending] for ending in _extensions(name) if ending in known), None)
+    return _FORMATS.get(_known_extension(name) or "")
+
+
+def _known_extension(name: str) -> str | None:
+    return next((ending for ending in _extensions(name) if ending in _FORMATS), None)
 
 
 def _extensions(name: str) -> list[str]:
@@ -184,9 +189,20 @@ def _folder_format(folder: str, files: dict[str, File]) -> str:
     if below and not all(format_by_name(file.name) for file in below):
         return "images"
     shown = urls.public(folder).rstrip("/")
-    named = [name for name in files if format_by_name(name)]
-    pattern = f"**/*{os.path.splitext(named[0])[1]}" if any("/" in n for n in named) else "*"
     raise ValueError(
         f"{shown!r} is a folder, but not of images by class, MNIST, CIFAR or Parquet. Name its "
-        f"files, as in {shown + '/' + pattern!r}."
+        f"files, as in {pattern_in(folder, _data_pattern(files))!r}."
     )
+
+
+def _data_pattern(files: dict[str, File]) -> str:
+    """It matches every shard of the kind that has the most bytes, and no notes beside them."""
+    kinds: dict[str | None, list[str]] = {}
+    for name in files:
+        kinds.setdefault(_known_extension(name), []).append(name)
+    unknown = kinds.pop(None, [])
+    ending = max(kinds, key=lambda key: sum(files[name].size for name in kinds[key]), default=None)
+    names = kinds.get(ending, unknown)
+    choices = [f"*{ending}", f"*{ending}*"] if ending else []
+    pattern = next((choice for choice in choices if matching(names, choice) == names), "*")
+    return f"**/{pattern}" if any("/" in name for name in names) else pattern

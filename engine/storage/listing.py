@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import io
 import os
@@ -56,8 +57,10 @@ def find(
         if (found := matches(pattern)) is None and in_folder is not None:
             found = in_folder(walk(pattern, options)) or None
         if found is None:
-            inside = f"{shown.rstrip('/')}/*"
-            raise ValueError(f"{shown!r} is a folder. Name its files, as in {inside!r}.")
+            raise ValueError(
+                f"{shown!r} is a folder. Name its files, as in {pattern_in(pattern, '*')!r}, "
+                f"or {pattern_in(pattern, '**/*')!r} to include its subfolders."
+            )
         if not found:
             raise ValueError(f"The path or pattern {shown!r} did not match any files.")
         return found
@@ -72,6 +75,12 @@ def find(
     threads = REQUESTS_AT_ONCE if any(map(urls.is_url, names)) else 1
     files = [file for found in for_each(required, names, threads) for file in found]
     return sorted(files, key=lambda file: file.name)
+
+
+def pattern_in(folder: str, pattern: str) -> str:
+    """A pattern to suggest for files below a folder, whose own name may look like a pattern."""
+    shown = urls.public(folder) if urls.is_url(folder) else glob.escape(folder)
+    return f"{shown.rstrip('/')}/{pattern}"
 
 
 def is_marker(file: File) -> bool:
