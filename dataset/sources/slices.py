@@ -81,7 +81,10 @@ def _keys(data: Any) -> list[Any] | None:
 
 def _column_and_spec(name: str, values: Any) -> tuple[Column, ColumnSpec | None]:
     if _has_nulls(values):
-        raise ValueError(f"Argument data has nulls in {name!r}; from_arrow can fill or keep them.")
+        raise ValueError(
+            f"Argument data has nulls in {name!r}; from_arrow can fill or keep them, if it is "
+            "given the columns as one table."
+        )
     try:
         column = _column(name, values)
     except ValueError:

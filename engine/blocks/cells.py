@@ -61,7 +61,7 @@ def import_cell(value: Any, levels: int = objects.DEEPEST) -> Cell:
     if value is None:
         raise TypeError(
             "found None; that needs a column that is nullable or an object, by its source's schema "
-            "or by validate()"
+            "or, for a function's input, by validate() before this step"
         )
     if type(value).__module__.startswith("scipy.sparse"):
         value = Sparse.from_scipy(value)

@@ -105,7 +105,8 @@ def footer_of(file: File, flatten: bool) -> Footer:
     if not (head := file.head()).startswith(_MAGIC):
         raise CorruptRecordError(
             f"this is not a plain Parquet file: it begins with {head[:12]!r}; a pattern such as "
-            "'folder/**/*.parquet' leaves out other files"
+            "'folder/**/*.parquet' leaves out other files, and then columns_list must name "
+            "any partition keys too"
         )
     with damage_named("the file is cut short, or its footer is damaged"):
         return Footer(file, flatten)

@@ -30,7 +30,8 @@ def table_files(paths: Sequence[str], options: storage.Options) -> tuple[list[Fi
         if "_delta_log" in listing.folders:
             warnings.warn(
                 "The folder is a Delta Lake table, so it may hold files that the table has "
-                "replaced or deleted. Pass the list of its current files instead.",
+                "replaced or deleted. Pass the list of its current files instead, and name any "
+                "partition keys in columns_list too.",
                 stacklevel=2,
             )
         files = {path: file for path, file in listing.files.items() if "/_" not in f"/{path}"}

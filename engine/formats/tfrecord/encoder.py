@@ -79,7 +79,8 @@ def _as_float32(values: Array, spec: ColumnSpec) -> Array:
     if spec.dtype == dtype.float64 and (changed := (narrow != values) & ~np.isnan(values)).any():
         raise SchemaError(
             f"TFRecord stores floats in 32 bits, which would change {values[changed][0]}; "
-            "to round it, declare the column as float32 or cast it",
+            "to round it, map the column with TypeCast('float32'), or declare it as float32 in a "
+            "TFRecordWriter's schema",
             column=spec.name,
         )
     return narrow
