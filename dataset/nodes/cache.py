@@ -47,7 +47,7 @@ def can_be_cached(data: Tree, request: Any) -> bool:
         return True
     warnings.warn(
         f"This map is not cached, since {reason}. Give the source shuffle=False and the "
-        "DatasetCache size=0, and shuffle and augment after this map.",
+        "DatasetCache size=0, and shuffle, mix and augment after this map.",
         stacklevel=_USER_FRAME + 1,  # `map` has a decorator.
     )
     return False
@@ -61,7 +61,7 @@ def cache(data: Tree, path: object, key: object) -> Node:
     if frozen := random_steps(data):
         warnings.warn(
             f"cache() runs its input once, so {' and '.join(frozen)} will be the same in every "
-            "epoch. Shuffle and augment after cache(), and give sources shuffle=False.",
+            "epoch. Shuffle, mix and augment after cache(), and give sources shuffle=False.",
             stacklevel=_USER_FRAME,
         )
 

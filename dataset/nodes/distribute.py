@@ -15,6 +15,7 @@ from .ranks import follows_job, resolve
 
 _MOST_LANES = 2**20
 _BETWEEN = ("map", "prefetch", "project", "rename", "validate", "with_output")
+_BATCHES = ("batch", "padded_batch", "bucket_batch_by_length", "batch_by_weight")
 _TAKE_AFTER = "Put it after distribute(), where it counts steps, or cache() its result"
 _REFUSED = {
     "take": _TAKE_AFTER,
@@ -84,9 +85,12 @@ def _check_lanes(data: Tree, count: int) -> None:
         data = data.children[0]
     node = data._node
     if node.kind not in ("batch", "padded_batch") or not node.batch_sizes:
+        advice = "Move that before the last batch(), or after distribute()."
+        if node.kind in _BATCHES:
+            advice = "Use batch(n) or padded_batch(n) in its place, or leave out lanes."
         raise ValueError(
             f"distribute(lanes={count}) must follow a batch of a fixed size, but follows "
-            f"{node.label}. Move that before the last batch(), or after distribute()."
+            f"{node.label}. {advice}"
         )
     if node.batch_sizes[0] % count:
         problem = f"does not divide the global batch size of {node.batch_sizes[0]}"

@@ -96,7 +96,7 @@ class Weighted(Drawn):
         if draws > known and not self.replacement:
             raise PipelineError(
                 f"{known} weights are too few for {draws} draws without replacement; "
-                "pass a smaller num_samples",
+                "give the sampler a smaller num_samples",
                 stage=self.name,
             )
         return min(limit, draws)

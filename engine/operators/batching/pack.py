@@ -166,6 +166,13 @@ class Pack(Operator):
                 ids = row_ids.NO_IDS if block.ids is None else block.ids
                 yield block, segments, _Windows(held, ids, segments, bounds, cuts, keeps_record)
 
+    @property
+    def _advice_on_unequal_columns(self) -> str:
+        advice = "give each column a length of its own"
+        if self.concatenate or self.overlong == "split":
+            return f"{advice}, and use method='first_fit' without overlong='split'"
+        return advice
+
     def _measure(self, piece: Piece) -> tuple[Block, Array]:
         """Each row's length in each track, and the block with a fault for each unfit row."""
         block = piece.block.using(self.source.columns)
@@ -184,9 +191,11 @@ class Pack(Operator):
             for name, (other, _) in zip(names[1:], measures[1:], strict=True):
                 for row in np.flatnonzero(other != own).tolist():
                     found = f"{other[row]} items, but {names[0]!r} has {own[row]}"
-                    fail(row, name, f"it has {found}; give each column a length of its own")
+                    fail(row, name, f"it has {found}; {self._advice_on_unequal_columns}")
             for row in np.flatnonzero(own > most).tolist() if self.overlong == "error" else ():
-                advice = "pass overlong='split' or overlong='truncate'"
+                # Columns with lengths of their own cannot be split.
+                split = "overlong='split' or " if len(self.tracks) == 1 else ""
+                advice = f"pass {split}overlong='truncate'"
                 fail(row, names[0], f"it has {own[row]} items, but a pack holds {most}; {advice}")
             lengths[:, number] = np.minimum(own, most) if self.overlong == "truncate" else own
         block = block.with_faults(faults)
