@@ -68,8 +68,8 @@ class Normalize(ImageTransform):
         if len(self._mean) not in (1, values.shape[-1]):
             raise ValueError(
                 f"mean and std have {len(self._mean)} values, but with is_hwc={not self._planar} "
-                f"the image has {values.shape[-1]} channels. "
-                "Pass is_hwc=False after ToTensor or HWC2CHW, and only then."
+                f"the image has {values.shape[-1]} channels. Give one value, or one for each "
+                "channel. Pass is_hwc=False after ToTensor or HWC2CHW, and only then."
             )
         mean, std, result = self._mean, self._std, values.astype(np.float32)
         if values.ndim > 2 and values.flags.c_contiguous:

@@ -48,7 +48,8 @@ class _Mixing(Transform):
         if len(images) < 4 or 0 in images or images[:1] != labels[:1]:
             raise ValueError(
                 f"{self._label} takes a batch of images with a channel axis and a label for each, "
-                f"but found the shapes {images} and {labels}. Put it after batch()."
+                f"but found the shapes {images} and {labels}. Put it after batch(), and give grey "
+                "images a channel axis of size 1."
             )
         if len(labels) < 2 or labels[-1] < 2:
             raise ValueError(

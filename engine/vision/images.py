@@ -138,6 +138,8 @@ class Images(NamedTuple):
             advice = "Put this step before Normalize, Rescale, ToTensor and HWC2CHW."
             if layout.dtype == np.uint8 and layout.channel_count in (2, 4):
                 advice = "Drop the alpha channel first, as Decode() does."
+            elif layout.dtype.kind != "f" and layout.dtype != np.uint8:
+                advice = "Map the pixels to uint8 levels from 0 to 255 first."
             raise ValueError(
                 "Expected a uint8 image of shape (..., height, width, 1 or 3), but found "
                 f"{layout.dtype} with {layout.channel_count} channels. {advice}"

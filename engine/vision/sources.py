@@ -60,10 +60,10 @@ def checked_numbers(cell: Any) -> Array:
     if not isinstance(cell, np.ndarray):
         raise TypeError(f"Expected an image, but found a {type(cell).__name__}.")
     if cell.dtype.kind not in "biuf":
-        raise TypeError(
-            f"Expected an image, but found {type_name(type_of(cell))}. "
-            "An encoded image needs Decode first."
-        )
+        found, advice = type_name(type_of(cell)), "An encoded image needs Decode first."
+        if found == "string":
+            advice = "If it is a path, map it to the file's bytes, and Decode those."
+        raise TypeError(f"Expected an image, but found {found}. {advice}")
     return cell
 
 
