@@ -62,7 +62,7 @@ class Shuffle(Reorder):
         unit = self.batch_rows or 1
         batch = 0 if window % unit or at % unit else self.batch_rows
         # On demand nothing is read ahead, so the caller would only wait for a worker.
-        stage = Stage(self.name, _permuted, Place.CALLER) if context.demand else self._stage
+        stage = Stage(self.name, _permuted, Place.CALLER if context.demand else Place.LOCAL)
 
         def requests(at: int) -> Iterator[tuple[Work, After]]:
             while pieces := _whole_windows(feed, window):
@@ -84,10 +84,6 @@ class Shuffle(Reorder):
             yield from ahead(requests(at), context, sizer)
             if not feed.fill(1, window) and not feed.failed:
                 return
-
-    @cached_property
-    def _stage(self) -> Stage:
-        return Stage(self.name, _permuted, Place.LOCAL)
 
 
 def _whole_windows(feed: Feed, window: int) -> list[Piece]:
