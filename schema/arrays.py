@@ -87,6 +87,11 @@ def as_plain(array: Array) -> Array:
     return objects.astype(f"U{max(width, 1)}")
 
 
+def stable_order(keys: Array, most: int) -> Array:
+    """The stable `argsort` of integers from 0 to `most`. NumPy sorts narrow ones by counting."""
+    return np.argsort(keys.astype(np.min_scalar_type(most)), kind="stable")
+
+
 def concatenate(arrays: Sequence[Array]) -> Array:
     """`np.concatenate` that keeps the mark of `Text` or `Objects`."""
     joined = np.concatenate(arrays)

@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from ...schema import offsets, ragged
+from ...schema.arrays import stable_order
 from ...schema.ragged import Ragged
 from ...schema.types import Array
 from ..kernels.gathering import Selection
@@ -151,8 +152,7 @@ def _sequences(parts: list[Column], selection: Selection, step: int) -> list[Rag
 
 def _any_column(parts: list[Column], selection: Selection) -> Column:
     which, rows = selection.which, selection.rows
-    # NumPy sorts small integers by counting.
-    order = np.argsort(which.astype(np.min_scalar_type(len(parts))), kind="stable")
+    order = stable_order(which, len(parts))
     runs = enumerate(pairwise(offsets.from_lengths(np.bincount(which)).tolist()))
     taken = [column_math.take(parts[n], rows[order[a:b]]) for n, (a, b) in runs if a < b]
     places = np.empty_like(order)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...schema.arrays import stable_order
 from ...schema.errors import PipelineError
 from ...schema.types import Array
 from ..blocks.block import Block
@@ -214,9 +215,8 @@ def grouped(keys: Array, values: Array) -> tuple[list[tuple[int, Array]], Array 
     """The values of each key, and the rows (if any) that put the joined groups back in order."""
     order = None
     if (keys[1:] < keys[:-1]).any():
-        # NumPy sorts small integers by counting.
         ranks = keys - keys.min()
-        by_key = np.argsort(ranks.astype(np.min_scalar_type(ranks.max())), kind="stable")
+        by_key = stable_order(ranks, ranks.max())
         keys, values, order = keys[by_key], values[by_key], np.empty_like(by_key)
         order[by_key] = np.arange(len(by_key))
     starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]

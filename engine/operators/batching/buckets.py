@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....schema import offsets as offset_math
+from ....schema.arrays import stable_order
 from ....schema.types import Array
 from ...blocks import row_ids
 from ...blocks.row_ids import Stretch, Trail
@@ -69,8 +70,7 @@ class BucketBatch(Measuring):
     def _release(self, backlog: Backlog, trail: Trail, done: Array, at_end: bool) -> Groups:
         """The full batches in the order that they filled, or the leftovers. Moves `done` on."""
         ordinals, buckets, marks = backlog.held()
-        # NumPy sorts small integers in linear time.
-        by_bucket = np.argsort(buckets.astype(np.min_scalar_type(len(done))), kind="stable")
+        by_bucket = stable_order(buckets, len(done))
         counts = np.bincount(buckets, minlength=len(done))
         sizes = np.maximum(counts, 1) if at_end else self._sizes
         batch_counts, firsts = counts // sizes, offset_math.from_lengths(counts)[:-1]
